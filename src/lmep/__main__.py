@@ -1,0 +1,5 @@
+import sys
+
+from lmep.cli import main
+
+sys.exit(main())

@@ -1,0 +1,66 @@
+"""The command line: one module for each command, each a thin layer over the library."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from lmep import __version__
+from lmep.cli import terminal
+from lmep.errors import BadOption, LmepError
+
+COMMANDS = "demo index search info remove features maps evaluate train predict serve".split()  # noqa: SIM905
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lmep {__version__}")
+        raise typer.Exit
+
+
+def _lmep(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find similar medical images and regions by texture, and classify them. Start with: lmep demo"""
+
+
+def _application() -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_lmep)
+    for name in COMMANDS:
+        if find_spec(f"lmep.cli.{name}"):
+            app.command(name)(getattr(import_module(f"lmep.cli.{name}"), name))
+    return app
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run one command. The status is 0 on success, 1 on a failure and 2 on misuse."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    logger = logging.getLogger("lmep")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(terminal.NOTES)
+    try:
+        return _application()(arguments or ["--help"], prog_name="lmep", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        command = f"lmep {arguments[0]}" if arguments[0] in COMMANDS else "lmep"
+        return _fail(f"{error.format_message()} See {command} --help.", 2)
+    except BadOption as error:
+        return _fail(str(error), 2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (LmepError, OSError) as error:
+        return _fail(str(error), 1)
+    finally:
+        logger.removeHandler(terminal.NOTES)
+
+
+def _fail(message: str, status: int) -> int:
+    terminal.note(f"lmep: {message}")
+    return status

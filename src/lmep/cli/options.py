@@ -1,0 +1,59 @@
+"""Options that several commands share, declared once so that they mean the same in each."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from lmep.cli import terminal
+from lmep.errors import BadOption
+
+DEFAULT_INDEX = Path(".lmep")
+
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders or DICOMweb URLs.")]
+IndexFolder = Annotated[Path, Option("--index", metavar="DIR", help="The folder of the index.")]
+Format = Annotated[terminal.Format, Option("--format", help="How to print the results.")]
+
+Descriptor = Annotated[
+    str | None,
+    Option("--descriptor", metavar="SPEC", help="Such as pyramid (the default) or lmep:points=16,radius=2."),
+]
+Window = Annotated[
+    str | None,
+    Option("--window", metavar="LOW:HIGH|PRESET", help="The grey range to read, or lung, soft, bone, brain."),
+]
+Spacing = Annotated[float | None, Option("--spacing", metavar="MM", help="Resample to this pixel size.")]
+Plane = Annotated[
+    Literal["axial", "coronal", "sagittal"] | None,
+    Option("--plane", help="How to slice NIfTI and other volumes; by default, as acquired."),
+]
+
+Labels = Annotated[
+    Path | None, Option("--labels", metavar="CSV", help="A table of path,label. It limits the run.")
+]
+Where = Annotated[
+    list[str] | None,
+    Option("--where", metavar="KEY=VALUE", help="Keep frames that match, such as modality=CT. Repeatable."),
+]
+Skip = Annotated[
+    list[str] | None, Option("--skip", metavar="GLOB", help="Leave out matching paths. Repeatable.")
+]
+All = Annotated[bool, Option("--all", help="Take in localisers, masks and later time points too.")]
+
+Jobs = Annotated[
+    int | None, Option("--jobs", min=1, metavar="N", help="Worker processes; by default one a core.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Read and describe on this Dask cluster.")
+]
+
+
+def conditions(where: list[str] | None) -> dict[str, list[str]]:
+    """The values that `--where` allows for each key."""
+    allowed: dict[str, list[str]] = {}
+    for condition in where or ():
+        key, equals, value = condition.partition("=")
+        if not equals or not key.strip():
+            raise BadOption(f"--where takes KEY=VALUE, such as modality=CT, not '{condition}'")
+        allowed.setdefault(key.strip(), []).append(value.strip())
+    return allowed

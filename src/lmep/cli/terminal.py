@@ -1,0 +1,68 @@
+"""Results on standard output; notes and progress on standard error."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+from lmep.records import Record, cell, write_csv
+from lmep.text import printable
+
+Format = Literal["table", "json", "csv"]
+
+
+def note(text: str) -> None:
+    """Say one line on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+NOTES = _Notes()
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def show(records: Sequence[Record], columns: Sequence[str], format: Format) -> None:
+    """Print records: whole as JSON, else their `columns`."""
+    if format == "json":
+        show_json(records)
+    elif format == "csv":
+        write_csv(records, columns, sys.stdout)
+    else:
+        _show_table(records, columns)
+
+
+def _show_table(records: Sequence[Record], columns: Sequence[str]) -> None:
+    # Cells are never cut or folded, so that a path can be copied whole.
+    aligned = []
+    for name in columns:
+        values = [record.get(name) for record in records]
+        texts = [printable(name), *(f"{v:.4g}" if isinstance(v, float) else str(cell(v)) for v in values)]
+        pad = str.rjust if any(isinstance(value, int | float) for value in values) else str.ljust
+        width = max(map(len, texts))
+        aligned.append([pad(text, width) for text in texts])
+    for line in zip(*aligned, strict=True):
+        print("  ".join(line).rstrip())
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar, on a terminal only, and the function that moves it to (done, total)."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,1 @@
+"""Pictures of results: pattern maps, contact sheets, curves and the report."""

@@ -1,0 +1,56 @@
+"""One 2-D image, and what is known about it."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+PatientSource = Literal["group", "BIDS", "PatientID", "study", "series"]
+
+
+class Box(NamedTuple):
+    """A rectangle in the pixels of the original image; x runs along a row."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+@dataclass(kw_only=True, eq=False)
+class FrameInfo:
+    """A frame without its pixels. It never holds a patient's name or birth date."""
+
+    path: str = ""
+    frame: int = 0  #: counts from 0 within the file
+    shape: tuple[int, int] = (0, 0)  #: rows and columns in the file, also after resampling
+    spacing: tuple[float, float] | None = None  #: mm between rows, and between columns
+    modality: str = ""
+    body_part: str = ""
+    series_description: str = ""
+    study: str = ""
+    study_date: str = ""
+    series: str = ""  #: the DICOM series, else `path`
+    patient: str = ""
+    patient_source: PatientSource = "series"
+    instance: str = ""  #: the SOP instance UID
+    position: float | None = None  #: sorts the frames of a series: mm along the normal, where known
+    aside: str = ""  #: why a folder's run leaves this frame out ("localiser"), if it does
+
+
+@dataclass(kw_only=True, eq=False)
+class Frame(FrameInfo):
+    """A 2-D image on its file's own scale, rescaled, with larger values brighter."""
+
+    pixels: NDArray[Any] = field(repr=False)
+    colour: NDArray[Any] | None = field(default=None, repr=False)  #: rows x columns x RGB
+    valid: NDArray[np.bool_] | None = field(default=None, repr=False)  #: False on padding and NaN
+    hounsfield: bool = False  #: decided once for the whole file
+
+    def info(self) -> FrameInfo:
+        """This frame without its pixels, light enough to send between processes."""
+        return FrameInfo(**{name: getattr(self, name) for name in _INFO_FIELDS})
+
+
+_INFO_FIELDS = [entry.name for entry in fields(FrameInfo)]

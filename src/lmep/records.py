@@ -1,0 +1,25 @@
+"""Rows of results as CSV, for the command line, the report and the viewer alike."""
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TextIO
+
+from lmep.text import printable, spreadsheet_cell
+
+Record = Mapping[str, object]
+
+
+def cell(value: object) -> object:
+    """`value` as one harmless cell: a box becomes 'x,y,width,height', and None is empty."""
+    if isinstance(value, tuple | list):
+        value = ",".join(map(str, value))
+    if isinstance(value, str):
+        return printable(value)
+    return "" if value is None else value
+
+
+def write_csv(records: Iterable[Record], columns: Sequence[str], stream: TextIO) -> None:
+    """Write a header and `columns` of each record, so that a spreadsheet runs none of it."""
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow([spreadsheet_cell(cell(name)) for name in columns])
+    writer.writerows([spreadsheet_cell(cell(record.get(name))) for name in columns] for record in records)
