@@ -1,0 +1,89 @@
+"""An append-only table of numbers in one file."""
+
+import mmap
+import os
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from lmep.errors import LmepError
+
+
+class RowFile:
+    """Rows of equal width, one after another, with no header. Only their owner may read them.
+
+    One writer appends with ordinary writes, so that a full disk is an error and not a crash. Any number
+    of readers map the rows that they know to be complete.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, which the first write creates.
+    dtype : data type
+    width : int
+        The number of values in a row.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], dtype: DTypeLike, width: int) -> None:
+        self.path, self.dtype, self.width = Path(path), np.dtype(dtype), width
+        self._row_bytes = self.dtype.itemsize * width
+        self._mapped = np.frombuffer(b"", self.dtype).reshape(0, width)
+        self._created = False
+
+    def __len__(self) -> int:
+        """The number of whole rows in the file, committed or not."""
+        try:
+            return self.path.stat().st_size // self._row_bytes
+        except FileNotFoundError:
+            return 0
+
+    def append(self, rows: ArrayLike) -> None:
+        """Add rows at the end, over what a failed write may have left of one."""
+        table = np.ascontiguousarray(rows, self.dtype).reshape(-1, self.width)
+        with self._open() as file:
+            file.seek(len(self) * self._row_bytes)
+            file.write(table.data)
+
+    def flush(self) -> None:
+        """Make the rows so far survive a loss of power."""
+        with self._open() as file:
+            os.fsync(file.fileno())
+        if self._created and os.name == "posix":
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+        self._created = False
+
+    def truncate(self, count: int) -> None:
+        """Drop all but the first `count` rows. No reader may have been told of a later one."""
+        self._require(count)
+        if len(self) > count:
+            self._mapped = np.frombuffer(b"", self.dtype).reshape(0, self.width)
+            os.truncate(self.path, count * self._row_bytes)
+
+    def view(self, count: int) -> NDArray[Any]:
+        """The first `count` rows as a read-only array, (count, width), read from disk on demand."""
+        mapped = self._mapped
+        if len(mapped) < count:
+            with self.path.open("rb") as file:
+                self._require(count)
+                memory = mmap.mmap(file.fileno(), count * self._row_bytes, access=mmap.ACCESS_READ)
+            self._mapped = mapped = np.frombuffer(memory, self.dtype).reshape(count, self.width)
+        return mapped[:count]
+
+    def _require(self, count: int) -> None:
+        if len(self) < count:
+            raise LmepError(
+                f"{self.path} holds {len(self)} of its {count} rows: copy the index again, or rebuild it"
+            )
+
+    def _open(self) -> BinaryIO:
+        if not self.path.exists():
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.touch(0o600)
+            self._created = True
+        return self.path.open("r+b")
