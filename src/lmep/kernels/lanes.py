@@ -58,6 +58,7 @@ class Vector:
     __rshift__, __rrshift__ = _arithmetic("ashr", "lshr")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     __eq__, __ne__ = map(_comparison, ("==", "!="))
+    __hash__ = object.__hash__
     __array_ufunc__ = None  # so that a NumPy number on the left defers to these
 
     def __bool__(self) -> bool:

@@ -1,7 +1,7 @@
 """Portable vector code, written as Python.
 
 A function under `@block` runs once, while a kernel that calls it compiles, and what it does to its arguments
-is written down as LLVM instructions. Its Python loops therefore unroll and its lists stay in registers; `loop`
+is written down as LLVM instructions. So its Python loops unroll and its lists stay in registers; `loop`
 and `when` are what remains at run time. LLVM splits or joins the vectors to suit the machine::
 
     @block(returns=np.int32)
@@ -14,6 +14,7 @@ and `when` are what remains at run time. LLVM splits or joins the vectors to sui
 With NUMBA_BOUNDSCHECK=1, both ends of every load and store are checked.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
@@ -26,11 +27,25 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.numpy_support import as_dtype
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from lmep.kernels.lanes import Operand, Vector, constant, llvm_type, maximum, minimum, where, writing
 
-__all__ = ["Array", "Variable", "Vector", "block", "constant", "loop", "maximum", "minimum", "when", "where"]
+__all__ = [
+    "Array",
+    "Variable",
+    "Vector",
+    "block",
+    "constant",
+    "flat",
+    "loop",
+    "maximum",
+    "minimum",
+    "register_bytes",
+    "scratch",
+    "when",
+    "where",
+]
 
 Index = Vector | int | tuple[Vector | int, ...]
 
@@ -89,6 +104,25 @@ class Variable:
         writing.builder.store(constant(value, self._dtype, self._lanes).ir, self._slot)
 
 
+def scratch(dtype: DTypeLike, *shape: int) -> Array:
+    """A small array on the stack, not cleared, that starts on a cache line."""
+    context, builder = writing.context, writing.builder
+    kind = types.Array(from_dtype(np.dtype(dtype)), len(shape), "C")
+    memory = cgutils.alloca_once(builder, llvm_type(dtype), math.prod(shape))
+    memory.align = 64
+    array = context.make_array(kind)(context, builder)
+    item = np.dtype(dtype).itemsize
+    strides = [item * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    sides, steps = ([constant(n, np.intp).ir for n in numbers] for numbers in (shape, strides))
+    context.populate_array(array, data=memory, shape=sides, strides=steps, itemsize=item, meminfo=None)
+    return Array(kind, array._getvalue())
+
+
+def register_bytes() -> int:
+    """The width of the machine's vector registers, for sizing what must stay in them."""
+    return 64 if "+avx512f" in writing.context.codegen().magic_tuple()[2] else 32
+
+
 def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
     """A `range` that runs in the compiled code, upwards. Never leave it by `break` or `return`."""
     bounds = [constant(bound, np.intp).ir for bound in (start, stop, step)]
@@ -125,6 +159,13 @@ def block(function: Callable[..., Any] | None = None, /, *, returns: DTypeLike |
     made = intrinsic(typer)
     made.__wrapped__ = function
     return made
+
+
+def flat(array: NDArray[Any], spare: int = 0) -> NDArray[Any]:
+    """`array` as one read-only row with `spare` zeros after it, so that every layout shares one kernel."""
+    row = np.append(array, np.zeros(spare, array.dtype)) if spare else array.ravel()
+    row.setflags(write=False)
+    return row
 
 
 def _argument(kind: Any, value: Any) -> Any:

@@ -1,0 +1,81 @@
+"""The Gaussian filter bank: moments of four responses at four scales."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.descriptors.base import Descriptor
+from lmep.descriptors.patch import Patch
+
+if TYPE_CHECKING:
+    from lmep.kernels.filters import Pair
+
+SIGMAS = 0.5, 1, 2, 4
+RESPONSES = "gaussian", "laplacian", "gradient", "curvature"
+MOMENTS = "mean", "moment2", "moment3", "moment4"
+REACH = 4  #: sigmas
+TILE = 256
+
+
+@dataclass(frozen=True)
+class Gfb(Descriptor):
+    """The mean and central moments of the Gaussian, its Laplacian, gradient magnitude and Hessian determinant."""
+
+    name = "gfb"
+    histogram = False
+
+    def columns(self) -> list[str]:
+        return [
+            f"gfb_sigma{sigma}_{kind}_{moment}" for sigma, kind, moment in product(SIGMAS, RESPONSES, MOMENTS)
+        ]
+
+    def compute(self, patch: Patch) -> NDArray[np.floating[Any]]:
+        from lmep.kernels.filters import Filterer
+        from lmep.kernels.sums import add_power_sums
+
+        margin = int(REACH * max(SIGMAS))
+        sums, pivots = np.zeros((len(SIGMAS) * len(RESPONSES), 5)), np.zeros(len(SIGMAS) * len(RESPONSES))
+        for tile in patch.tiles(TILE):
+            if (chosen := tile.chosen) is not None and not chosen.any():
+                continue
+            filterer = Filterer(tile.mirrored(margin), margin)
+            responses = (
+                r for sigma in SIGMAS for r in _combine(*filterer.responses(_bank(sigma), np.float32))
+            )
+            for index, response in enumerate(responses):
+                values = response.ravel() if chosen is None else response[chosen]
+                if not sums[index, 0]:  # sums about a value near the mean lose no precision
+                    pivots[index] = values.mean(dtype=float)
+                add_power_sums(values, pivots[index], sums[index])
+        if not sums[0, 0]:
+            raise patch.nothing_to_count(self.name)
+        _, m1, m2, m3, m4 = (sums / sums[:, :1]).T
+        central = m2 - m1**2, m3 - 3 * m1 * m2 + 2 * m1**3, m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
+        return np.column_stack([pivots + m1, *central]).ravel()
+
+
+def derivative_kernels(sigma: float) -> list[NDArray[np.float64]]:
+    """The sampled Gaussian and its first two derivatives, which sum to 1, 0 and 0."""
+    x = np.arange(-int(REACH * sigma), int(REACH * sigma) + 1)
+    gaussian = np.exp(-((x / sigma) ** 2) / 2)
+    gaussian /= gaussian.sum()
+    return [gaussian, x / sigma**2 * gaussian, (x**2 - np.sum(x**2 * gaussian)) / sigma**4 * gaussian]
+
+
+@cache
+def _bank(sigma: float) -> list["Pair"]:
+    from lmep.kernels.filters import pair
+
+    along = derivative_kernels(sigma)
+    orders = (0, 0), (0, 1), (1, 0), (0, 2), (2, 0), (1, 1)
+    kernels = [np.outer(along[down], along[across]) for down, across in orders]
+    return [pair(kernels, *both) for both in ((0, 0), (1, 2), (3, 4), (5, 5))]
+
+
+def _combine(*derivatives: NDArray[np.float32]) -> tuple[NDArray[Any], ...]:
+    smooth, x, y, xx, yy, xy = derivatives
+    return smooth, xx + yy, np.sqrt(x * x + y * y), xx * yy - xy * xy

@@ -1,0 +1,152 @@
+"""The part of a frame that a descriptor looks at, and which of its pixels count."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.descriptors.windows import Window, to_levels, window_of
+from lmep.errors import TooSmall
+from lmep.reading.frame import Box, Frame
+
+Mask = NDArray[np.bool_]
+
+
+class Patch:
+    """A box of a frame, in which the pixels of `mask` are chosen; by default, all of the frame.
+
+    A descriptor is handed the tightest box around the chosen pixels, and asks for the context that it needs
+    with `grown`. That way a small region of a large frame costs little.
+    """
+
+    def __init__(
+        self, frame: Frame, window: Window | None = None, box: Box | None = None, mask: Mask | None = None
+    ) -> None:
+        self.frame, self.mask = frame, mask
+        self.box = box or Box(0, 0, frame.pixels.shape[1], frame.pixels.shape[0])
+        self._window = [window]  # shared with every patch cut from this one, so that it is worked out once
+
+    @property
+    def window(self) -> Window:
+        """The window that was asked for, else the default of the whole frame."""
+        window = self._window[0] = self._window[0] or window_of(self.frame)
+        return window
+
+    @property
+    def pixels(self) -> NDArray[Any]:
+        return self.cut(self.frame.pixels)
+
+    @property
+    def colour(self) -> NDArray[Any] | None:
+        return None if self.frame.colour is None else self.cut(self.frame.colour)
+
+    @property
+    def valid(self) -> Mask | None:
+        return None if self.frame.valid is None else self.cut(self.frame.valid)
+
+    @cached_property
+    def levels(self) -> NDArray[np.uint8]:
+        """Grey levels from 0 to 255; 0 where a pixel is not data."""
+        return to_levels(self.pixels, self.valid, self.window)
+
+    @property
+    def chosen(self) -> Mask | None:
+        """The chosen pixels that are data, or None if that is all of the box."""
+        valid = self.valid
+        return valid if self.mask is None else self.mask if valid is None else self.mask & valid
+
+    def centres(self, radius: int) -> Mask | None:
+        """The chosen pixels that lie over `radius` from the box's edge and from all that is not data.
+
+        None stands for all that lie so far from the edge.
+        """
+        return centres(self.mask, self.valid, radius)
+
+    def cut(self, image: NDArray[Any]) -> NDArray[Any]:
+        """This box of an image that is as large as the frame."""
+        x, y, width, height = self.box
+        return image[y : y + height, x : x + width]
+
+    def grown(self, margin: int, align: int = 1) -> "Patch":
+        """The same pixels chosen, in a box `margin` wider on each side where the frame allows.
+
+        The new box starts at a multiple of `align`.
+        """
+        if (self.box.height, self.box.width) == self.frame.pixels.shape:
+            return self
+        box = self._around(margin, align)
+        top, left = self.box.y - box.y, self.box.x - box.x
+        mask = np.zeros((box.height, box.width), bool)
+        mask[top : top + self.box.height, left : left + self.box.width] = (
+            True if self.mask is None else self.mask
+        )
+        return self._part(box, mask)
+
+    def mirrored(self, margin: int) -> NDArray[np.uint8]:
+        """The levels of the box and `margin` around it, mirrored where that passes the frame's edge."""
+        wide = self._part(self._around(margin), None)
+        left, top = margin - (self.box.x - wide.box.x), margin - (self.box.y - wide.box.y)
+        right = self.box.width + 2 * margin - wide.box.width - left
+        bottom = self.box.height + 2 * margin - wide.box.height - top
+        return np.pad(wide.levels, ((top, bottom), (left, right)), "symmetric")
+
+    def tiles(self, side: int) -> Iterator["Patch"]:
+        """This patch in even pieces of at most `side` pixels a side, without those in which none is chosen."""
+        x, y, width, height = self.box
+        tall, wide = (-(-length // -(-length // side)) for length in (height, width))
+        for top in range(0, height, tall):
+            for left in range(0, width, wide):
+                mask = None if self.mask is None else self.mask[top : top + tall, left : left + wide]
+                if mask is None or mask.any():
+                    yield self._part(
+                        Box(x + left, y + top, min(wide, width - left), min(tall, height - top)), mask
+                    )
+
+    def nothing_to_count(self, spec: str, needs: str = "") -> TooSmall:
+        """The error for when no chosen pixel will do, as none meets the descriptor's `needs`."""
+        rows, columns = self.frame.pixels.shape
+        whole = self.mask is None and (self.box.height, self.box.width) == (rows, columns)
+        image = f"the {columns} x {rows} image"
+        part = image if whole else f"the chosen {self.box.width} x {self.box.height} part of {image}"
+        return TooSmall(f"{part} has no pixel that {spec} can count: it needs data {needs}".rstrip())
+
+    def _around(self, margin: int, align: int = 1) -> Box:
+        x, y, width, height = self.box
+        rows, columns = self.frame.pixels.shape
+        left, top = (max(start - margin, 0) // align * align for start in (x, y))
+        return Box(left, top, min(x + width + margin, columns) - left, min(y + height + margin, rows) - top)
+
+    def _part(self, box: Box, mask: Mask | None) -> "Patch":
+        part = Patch(self.frame, None, box, mask)
+        part._window = self._window
+        return part
+
+
+def centres(mask: Mask | None, valid: Mask | None, radius: int) -> Mask | None:
+    """The pixels of `mask` whose square of that radius lies in the image and is all `valid`."""
+    if valid is None:
+        if mask is None:
+            return None
+        keep = mask.copy()
+    else:
+        keep = _eroded(valid, radius)
+        if mask is not None:
+            keep &= mask
+    keep[:radius] = keep[-radius:] = keep[:, :radius] = keep[:, -radius:] = False
+    return keep
+
+
+def _eroded(valid: Mask, radius: int) -> Mask:
+    """Right away from the edges only: the image is shifted as one long row, doubling the reach each time."""
+    width = valid.shape[1]
+    run = valid.ravel()
+    for stride in 1, width:
+        reach = 1
+        while step := min(reach, 2 * radius + 1 - reach):
+            run = run[: -step * stride] & run[step * stride :]
+            reach += step
+    eroded = np.empty(valid.shape, bool)
+    eroded.ravel()[radius * (width + 1) :][: len(run)] = run
+    return eroded

@@ -1,0 +1,120 @@
+"""How images become vectors: the options that an index or a model remembers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lmep.descriptors.geometry import choose, resample
+from lmep.descriptors.patch import Patch
+from lmep.descriptors.pixels import Image, as_frame
+from lmep.descriptors.table import DEFAULT, lookup
+from lmep.descriptors.windows import Window, WindowLike, parse_window
+from lmep.errors import BadOption, LmepError, TooSmall
+
+PLANES = "axial", "coronal", "sagittal"
+FINEST, COARSEST = 1e-6, 1e3  #: mm
+
+
+@dataclass(frozen=True, init=False)
+class Recipe:
+    """A descriptor with the window, pixel size and plane to read images in. Equal recipes compare equal."""
+
+    descriptor: str
+    window: Window | None
+    spacing: float | None
+    plane: str | None
+
+    def __init__(
+        self,
+        descriptor: str = DEFAULT,
+        window: WindowLike | None = None,
+        spacing: float | None = None,
+        plane: str | None = None,
+    ) -> None:
+        if plane is not None and plane not in PLANES:
+            raise BadOption(f"the plane must be axial, coronal or sagittal, not {plane!r}")
+        vars(self).update(
+            descriptor=lookup(descriptor).spec,
+            window=None if window is None else parse_window(window),
+            spacing=None if spacing is None else _millimetres(spacing),
+            plane=plane,
+        )
+
+    @classmethod
+    def of(cls, **options: Any) -> "Recipe":
+        """A recipe in which options that are None take their default."""
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
+    def to_json(self) -> dict[str, Any]:
+        window = self.window and list(self.window)
+        return {**asdict(self), "window": window, "version": lookup(self.descriptor).version}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Recipe":
+        """The recipe that `to_json` wrote, if its descriptor is still defined the same way."""
+        try:
+            recipe = cls(stored["descriptor"], stored["window"], stored["spacing"], stored["plane"])
+            then, now = stored["version"], lookup(recipe.descriptor).version
+        except (BadOption, KeyError, TypeError) as error:
+            raise LmepError(
+                f"the stored options cannot be read ({error}): update lmep, or build anew"
+            ) from None
+        if then != now:
+            raise LmepError(
+                f"the stored vectors follow version {then} of {recipe.descriptor}, "
+                f"but this lmep has version {now}: build them anew"
+            )
+        return recipe
+
+    def check(self, **options: Any) -> None:
+        """Refuse any option, other than None, that contradicts this stored recipe."""
+        asked = Recipe.of(**options)
+        for name, value in options.items():
+            if value is not None and getattr(asked, name) != getattr(self, name):
+                raise LmepError(
+                    f"it was built with {self._in_words(name)}, not {asked._in_words(name)}: "
+                    "leave that option out, or build another"
+                )
+
+    def describe(
+        self, frame: Image, mask: ArrayLike | None = None, region: Sequence[int] | None = None
+    ) -> NDArray[np.float32]:
+        """The vector of `frame`, or of its pixels in `mask` and `region`, which refer to the original pixels."""
+        return lookup(self.descriptor).compute(self.patch(frame, mask, region)).astype(np.float32, copy=False)
+
+    def patch(
+        self, image: Image, mask: ArrayLike | None = None, region: Sequence[int] | None = None
+    ) -> Patch:
+        """What the descriptor sees of `image`: checked, resampled and large enough."""
+        frame = as_frame(image, self.plane)
+        if self.spacing is not None and frame.pixels.size:
+            frame = resample(frame, self.spacing)
+        side = lookup(self.descriptor).smallest
+        rows, columns = frame.pixels.shape
+        if min(rows, columns) < side:
+            resampled = "" if (rows, columns) == frame.shape else f" at {self.spacing} mm"
+            raise TooSmall(
+                f"the image is {columns} x {rows}{resampled}, but {self.descriptor} needs at least "
+                f"{side} x {side}: use a larger image, or another descriptor"
+            )
+        return choose(frame, self.window, mask, region)
+
+    def _in_words(self, name: str) -> str:
+        value = getattr(self, name)
+        if value is None:
+            return "no resampling" if name == "spacing" else f"the default {name}"
+        return f"window {value[0]:g}:{value[1]:g}" if name == "window" else f"{name} {value}"
+
+
+def _millimetres(spacing: Any) -> float:
+    try:
+        if FINEST <= float(spacing) <= COARSEST:
+            return float(spacing)
+    except (TypeError, ValueError):
+        pass
+    raise BadOption(
+        f"the spacing must be one pixel size in mm, from {FINEST:f} to {COARSEST:g}, not {spacing!r}"
+    )

@@ -1,0 +1,64 @@
+"""The one table of descriptors, and the text that names one."""
+
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import lru_cache
+
+from lmep.descriptors.base import Descriptor
+from lmep.descriptors.gabor import Glbp, Glmep
+from lmep.descriptors.gaussian import Gfb
+from lmep.descriptors.patterns import Lbp, Lmep
+from lmep.descriptors.shearlet import Shearlet
+from lmep.descriptors.statistics import Glcm1, Glcm2, Inth
+from lmep.descriptors.ternary import Directions, DynamicLmeterp, Hybrid, Lmepvep, Lmeterp, Ltp
+from lmep.descriptors.wavelets import Dbwp, Hit
+from lmep.errors import BadOption
+
+DEFAULT = "lmep"
+
+_ROWS: list[type[Descriptor]] = [
+    Lbp,
+    Lmep,
+    Glbp,
+    Glmep,
+    Dbwp,
+    Ltp,
+    Lmepvep,
+    Lmeterp,
+    DynamicLmeterp,
+    Directions,
+    Hybrid,
+    Inth,
+    Glcm1,
+    Glcm2,
+    Gfb,
+    Hit,
+    Shearlet,
+]
+TABLE = {row.name: row for row in _ROWS}
+
+
+def lookup(spec: str) -> Descriptor:
+    """The descriptor named by `name` or `name:key=value,...`."""
+    if not isinstance(spec, str):
+        raise BadOption(f"a descriptor is named by text, such as 'lmep', not by {type(spec).__name__}")
+    return _parse(spec)
+
+
+@lru_cache(256)
+def _parse(spec: str) -> Descriptor:
+    name, _, settings = (part.strip() for part in spec.lower().partition(":"))
+    if name not in TABLE:
+        hint = "".join(f" (did you mean {close}?)" for close in get_close_matches(name, TABLE, 1))
+        raise BadOption(f"unknown descriptor '{name}'{hint}: choose from {', '.join(TABLE)}")
+    known = [entry.name for entry in fields(TABLE[name])]
+    options: dict[str, int | str] = {}
+    for setting in filter(str.strip, settings.split(",")):
+        key, equals, value = (part.strip() for part in setting.partition("="))
+        if key not in known or not equals:
+            takes = f"{', '.join(known)}, each as KEY=VALUE" if known else "none"
+            raise BadOption(f"{name} has no option '{setting.strip()}': it takes {takes}")
+        if key in options:
+            raise BadOption(f"{name}: {key} is given twice: keep one")
+        options[key] = int(value) if value.isdecimal() and len(value) < 10 else value
+    return TABLE[name](**options)
