@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmep.errors import BadOption, LmepError
 
-# The kernels know a distance by its place here.
 NAMES = ("d1", "l1", "l2", "cosine", "chi2", "hellinger")
 _FOR_HISTOGRAMS = ("chi2", "hellinger")
 
@@ -21,15 +20,11 @@ _LOW, _HIGH = (0, 1) if sys.byteorder == "little" else (1, 0)
 
 
 class Ranking(NamedTuple):
-    """The whole collection in order of distance, for each of the queries from `start` on.
-
-    Only the first `counts[i]` of `rows[i]` lie outside the query's group. The others follow, infinitely far.
-    """
+    """The whole collection in order of distance, for each of the queries from `start` on."""
 
     start: int
     rows: NDArray[np.int32]
     distances: NDArray[np.float32]
-    counts: NDArray[np.int64]
 
 
 def check(name: str, histogram: bool = True) -> None:
@@ -40,19 +35,22 @@ def check(name: str, histogram: bool = True) -> None:
         raise BadOption(f"{cause}: choose from {', '.join(suitable)}")
 
 
-def number(name: str) -> int:
-    """The number by which the kernels know a distance."""
-    check(name)
-    return NAMES.index(name)
-
-
 def as_table(vectors: ArrayLike, length: int | None = None) -> NDArray[np.float32]:
     """Vectors as the kernels take them. Read-only, so that one compiled kernel serves files and arrays."""
-    table = np.ascontiguousarray(vectors, np.float32).view()
+    with np.errstate(over="ignore"):  # `check_finite` has the better message
+        table = np.ascontiguousarray(vectors, np.float32).view()
     if table.ndim != 2 or length not in (None, table.shape[1]):
         raise LmepError(f"got an array of shape {table.shape}: give rows of {length or 'several'} values")
     table.flags.writeable = False
     return table
+
+
+def check_finite(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return `vectors`, unless one holds a value that no distance is defined for."""
+    if vectors.size and not (np.isfinite(vectors.min()) and np.isfinite(vectors.max())):
+        row = np.isfinite(vectors).all(axis=1).argmin()
+        raise LmepError(f"vector {row} holds NaN or infinity: give finite single-precision values")
+    return vectors
 
 
 def pairwise(queries: ArrayLike, vectors: ArrayLike, name: str = "d1") -> NDArray[np.float32]:
@@ -74,23 +72,17 @@ def pairwise(queries: ArrayLike, vectors: ArrayLike, name: str = "d1") -> NDArra
     >>> pairwise([[0, 1]], [[0, 1], [1, 1], [3, 1]]).tolist()
     [[0.0, 0.5, 0.75]]
     """
-    from lmep.kernels.distances import fill_distances
+    from lmep.kernels.distances import all_pairs
 
+    check(name)
     vectors = as_table(vectors)
     queries = as_table(queries, vectors.shape[1])
     distances = np.empty((len(queries), len(vectors)), np.float32)
-    fill_distances(number(name), queries, vectors, distances)
+    all_pairs(name)(queries, vectors, distances)
     return distances
 
 
-def nearest_in_blocks(
-    queries: ArrayLike,
-    vectors: ArrayLike,
-    name: str = "d1",
-    *,
-    query_groups: ArrayLike | None = None,
-    groups: ArrayLike | None = None,
-) -> Iterator[Ranking]:
+def nearest_in_blocks(queries: ArrayLike, vectors: ArrayLike, name: str = "d1") -> Iterator[Ranking]:
     """Rank all vectors for each query, a few queries at a time, with no matrix of all pairs.
 
     Parameters
@@ -99,28 +91,21 @@ def nearest_in_blocks(
     vectors : array, (n, length)
     name : str
         One of `NAMES`.
-    query_groups, groups : arrays, (m,) and (n,), optional
-        The vectors of a query's own group are ranked last, and not counted.
 
     Yields
     ------
     Ranking
         Equal distances rank in row order. The next block overwrites the arrays.
     """
-    vectors = as_table(vectors)
-    queries = as_table(queries, vectors.shape[1])
+    vectors = check_finite(as_table(vectors))
+    queries = check_finite(as_table(queries, vectors.shape[1]))
     step = max(1, _BLOCK_PAIRS // max(1, len(vectors)))
-    # Floats that are not negative sort as their bits do, so one sort of (distance, row) keys settles ties too.
+    # Floats that are not negative sort as their bits do, so sorting (distance, row) keys settles ties too.
     keys = np.empty((min(step, len(queries)), len(vectors)), np.uint64)
     for start in range(0, len(queries), step):
         distances = pairwise(queries[start : start + step], vectors, name)
-        counts = np.full(len(distances), len(vectors))
-        if groups is not None:
-            own = np.asarray(query_groups)[start : start + step, None] == np.asarray(groups)
-            distances[own] = np.inf
-            counts -= own.sum(axis=1)
         block = keys[: len(distances)]
         rows, ranked = block.view(np.int32)[:, _LOW::2], block.view(np.float32)[:, _HIGH::2]
         rows[:], ranked[:] = np.arange(len(vectors)), distances
         block.sort()
-        yield Ranking(start, rows, ranked, counts)
+        yield Ranking(start, rows, ranked)

@@ -41,10 +41,17 @@ class RowFile:
 
     def append(self, rows: ArrayLike) -> None:
         """Add rows at the end, over what a failed write may have left of one."""
-        table = np.ascontiguousarray(rows, self.dtype).reshape(-1, self.width)
         with self._open() as file:
-            file.seek(len(self) * self._row_bytes)
-            file.write(table.data)
+            file.write(self._bytes(rows))
+
+    def append_whole(self, row: ArrayLike) -> None:
+        """Add a row that counts only once it is safe on disk. Its last byte must be padding."""
+        data = self._bytes(row)
+        with self._open() as file:
+            file.write(data[:-1])
+            file.flush()
+            os.fsync(file.fileno())
+            file.write(data[-1:])
 
     def flush(self) -> None:
         """Make the rows so far survive a loss of power."""
@@ -75,6 +82,20 @@ class RowFile:
             self._mapped = mapped = np.frombuffer(memory, self.dtype).reshape(count, self.width)
         return mapped[:count]
 
+    def read(self, rows: range) -> NDArray[Any]:
+        """A copy of some rows. Unlike a view's pages, it leaves the process's memory once dropped."""
+        self._require(rows[-1] + 1)
+        table = np.empty((len(rows), self.width), self.dtype)
+        runs = [table] if rows.step == 1 else table
+        with self.path.open("rb") as file:
+            for first, run in zip(rows, runs, strict=False):
+                file.seek(first * self._row_bytes)
+                file.readinto(run.data)
+        return table
+
+    def _bytes(self, rows: ArrayLike) -> memoryview:
+        return np.ascontiguousarray(rows, self.dtype).reshape(-1, self.width).reshape(-1).view(np.uint8).data
+
     def _require(self, count: int) -> None:
         if len(self) < count:
             raise LmepError(
@@ -86,4 +107,6 @@ class RowFile:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(0o600)
             self._created = True
-        return self.path.open("r+b")
+        file = self.path.open("r+b")
+        file.seek(len(self) * self._row_bytes)
+        return file

@@ -1,0 +1,127 @@
+"""A compact copy of the vectors, from which a lower bound on each distance can be read."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.vectors.geometry import GEOMETRIES, Floats
+from lmep.vectors.rowfile import RowFile
+
+VERSION = 1
+SEGMENT = 1 << 15  # rows that are sketched together, on axes of their own
+
+_TILE = 64  # rows whose codes are interleaved for the kernel
+_SAMPLE = 1024  # rows that the axes are fitted to
+_CHUNK_BYTES = 1 << 19  # vectors that are encoded at once, within the cache
+_UNDERFLOW = 1e-15  # more than squares that underflow can take from a norm
+
+
+class Sketches:
+    """One record for each whole segment of `vectors`, which never changes once it is written.
+
+    A row's codes are its place on the segment's axes, rounded to bytes. Its slack is how far that moved it.
+    """
+
+    def __init__(self, folder: Path, vectors: RowFile, distance: str) -> None:
+        self._vectors, self._geometry, self._segment = vectors, GEOMETRIES[distance], SEGMENT
+        self._width = width = min(vectors.width, 64 if vectors.width <= 512 else 128)
+        # Twice the worst relative error of any single-precision sum that a bound or a distance rests on.
+        self._rounding = (vectors.width + 64) * 2**-23 * width ** (1 - 1 / self._geometry.norm)
+        fields = [
+            ("codes", "u1", (SEGMENT // _TILE, width, _TILE)),
+            ("slack", "<f4", (SEGMENT,)),
+            ("axes", "<f4", (vectors.width, width)),
+            ("low", "<f4", (width,)),
+            ("step", "<f4", (width,)),
+            ("peak", "<f4", ()),
+        ]
+        record = np.dtype([*fields, ("padding", "u1", (64 - np.dtype(fields).itemsize % 64,))])
+        self._file = RowFile(folder / f"sketches-{distance}.v{VERSION}", record, 1)
+
+    def extend(self, count: int) -> None:
+        """Sketch the whole segments among the first `count` rows that have no record yet."""
+        for number in range(len(self._file), count // self._segment):
+            self._file.append_whole(self._sketch(number * self._segment))
+
+    def truncate(self, count: int) -> None:
+        """Drop for good the records that reach past `count` rows, so that these may be written anew."""
+        if len(self._file) > count // self._segment:
+            self._file.truncate(count // self._segment)
+            self._file.flush()
+
+    def _sketch(self, start: int) -> NDArray[Any]:
+        geometry, record = self._geometry, np.zeros((), self._file.dtype)
+        stop = start + self._segment
+        sample = geometry.embed(self._vectors.read(range(start, stop, max(1, self._segment // _SAMPLE))))
+        record["axes"] = axes = geometry.fit_axes(sample, self._width)
+        record["low"], record["step"] = low, step = _scale(sample @ axes)
+        shared = self._rounding * 255 * geometry.lengths(step) + _UNDERFLOW
+
+        chunk = max(1, _CHUNK_BYTES // (4 * self._vectors.width * _TILE)) * _TILE
+        for first in range(0, self._segment, chunk):
+            points = geometry.embed(
+                self._vectors.read(range(start + first, min(start + first + chunk, stop)))
+            )
+            places = (points @ axes - low) / step
+            codes = np.rint(places).clip(0, 255)
+            moved = geometry.lengths((places - codes) * step)
+            slack = moved + self._rounding * (moved + geometry.lengths(points)) + shared
+            tiles = codes.astype(np.uint8).reshape(-1, _TILE, self._width).transpose(0, 2, 1)
+            record["codes"][first // _TILE : (first + chunk) // _TILE] = tiles
+            record["slack"][first : first + chunk] = slack
+            record["peak"] = max(record["peak"], points.max())
+        return record
+
+    def bound(
+        self, queries: Floats, start: int, allowed: NDArray[np.bool_], lower: Floats, floors: Floats
+    ) -> int:
+        """Bound the distances from each query to the rows from `start` on, as far as records cover them.
+
+        Parameters
+        ----------
+        queries : array, (queries, length)
+        start : int
+            The first row of a segment.
+        allowed : bool array
+            One for each row in question. A row that is not allowed gets the bound NaN.
+        lower, floors : arrays, (queries, blocks, rows in a block) and (queries, blocks)
+            Take the bounds, and the least of each block.
+
+        Returns
+        -------
+        int
+            The number of rows that were bounded.
+        """
+        geometry, size = self._geometry, self._segment
+        if len(allowed) < size:
+            return 0
+        from lmep.kernels.bounds import lower_bounds
+
+        records = self._file.view(min(len(self._file), (start + len(allowed)) // size))[start // size :, 0]
+        points = geometry.embed(queries)
+        targets = points @ records["axes"] - records["low"][:, None]
+        peaks = np.maximum(records["peak"][:, None], points.max(axis=1))
+        terms = np.empty((*peaks.shape, 3), np.float32)
+        terms[..., 0] = self._rounding * geometry.lengths(points)
+        terms[..., 1] = geometry.slope(peaks) * (1 - self._rounding) ** 2
+        terms[..., 2] = self._rounding if geometry.squared else 0
+
+        fill, blocks = lower_bounds(geometry.norm, geometry.squared), size // lower.shape[2]
+        for i, sketch in enumerate(zip(records["codes"], records["slack"], records["step"], strict=True)):
+            wanted, part = allowed[i * size : (i + 1) * size], slice(i * blocks, (i + 1) * blocks)
+            for q in range(len(queries)):  # all but the first find the record in the cache
+                fill(*sketch, targets[i, q], terms[i, q], wanted, lower[q, part], floors[q, part])
+        return len(records) * size
+
+
+def _scale(places: Floats) -> tuple[Floats, Floats]:
+    """For each axis, the place of code 0 and the step between codes, to cover a sample with room to spare.
+
+    Outliers must not coarsen the steps of all rows: they are clipped, and pay with their own slack.
+    """
+    least, low, high, most = np.sort(places, axis=0)[[0, 10, -11, -1]]
+    low, high = np.maximum(least, low - 2 * (high - low)), np.minimum(most, high + 2 * (high - low))
+    spare = (high - low) / 5
+    return low - spare, np.maximum((high - low + 2 * spare) / 255, 1e-20)
