@@ -1,0 +1,100 @@
+"""Turn a shortlist of places into hits: move each box in its source image, describe it there, and merge."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.descriptors import Recipe
+from lmep.errors import TooSmall
+from lmep.reading.frame import Box, Frame
+from lmep.regions.probe import Probe
+from lmep.regions.shortlist import Place, by_landmarks, by_texture
+from lmep.regions.store import Surveys
+from lmep.regions.texture import Floats
+
+Result = TypeVar("Result")
+
+
+class Collection(Protocol):
+    """What a search needs of an index."""
+
+    recipe: Recipe
+    surveys: Surveys
+
+    def visit(self, rows: Iterable[int], work: Callable[[int, Frame | None], Result]) -> dict[int, Result]:
+        """What `work` makes of each row and its frame, which is None if its file has gone or changed."""
+
+
+class Match(NamedTuple):
+    distance: float
+    row: int
+    box: Box
+    refined: bool = True  #: False if the source could not be read, so that box and distance are estimates
+
+
+def find_matches(
+    collection: Collection,
+    probes: Sequence[Probe],
+    code: Floats,
+    measure: Callable[[Floats], Floats],
+    k: int,
+    allowed: NDArray[np.bool_],
+    groups: NDArray[np.int32] | None,
+) -> list[Match]:
+    """Boxes that do not overlap, nearest first: at least `k`, of different `groups`, where there are so many.
+
+    Parameters
+    ----------
+    collection : Collection
+    probes : sequence of Probe
+        The examples. The first gives the boxes their size and shape.
+    code : array
+        The examples' codes, combined.
+    measure : callable
+        Gives the distance from the query to each row of a table of descriptors.
+    k : int
+    allowed, groups : arrays
+        A value for each row of the collection.
+    """
+    probe, surveys = probes[0], collection.surveys
+    places: dict[int, list[Place]] = {}
+    for place in by_landmarks(probe, surveys, allowed) + by_texture(probe, code, surveys, k, allowed, groups):
+        places.setdefault(place.row, []).append(place)
+
+    def refine(row: int, frame: Frame | None) -> list[tuple[Place, Match]] | None:
+        if frame is None:
+            return None
+        extent, refined = surveys.extent(row), []
+        area = collection.recipe.patch(frame, None, extent.area)
+        for place in places[row]:
+            box = place.box if place.exact else probe.box_at(*probe.settle(place.box, area, code), extent)
+            with suppress(TooSmall):
+                refined.append((place, Match(float(measure(probe.describe(box, area)[None])[0]), row, box)))
+        return refined
+
+    visited = collection.visit(places, refine)
+    seen = [pair for pairs in visited.values() for pair in pairs or ()]
+    # A place that cannot be seen gets the distance that its code's would mean among those that can.
+    ratios = [match.distance / place.misfit for place, match in seen if place.misfit and not place.exact]
+    rate = float(np.median(ratios)) if ratios else 1 / 255
+    unseen = [place for row, pairs in visited.items() if pairs is None for place in places[row]]
+    estimates = [Match(p.misfit * rate, p.row, p.box, refined=False) for p in unseen if p.misfit < np.inf]
+    return _merged([match for _, match in seen] + estimates)
+
+
+def _merged(matches: list[Match]) -> list[Match]:
+    """The matches in order, without those that overlap a nearer one."""
+    boxes: dict[int, list[Box]] = {}
+    kept = []
+    for match in sorted(matches):
+        if not any(_overlap(match.box, box) for box in boxes.setdefault(match.row, [])):
+            boxes[match.row].append(match.box)
+            kept.append(match)
+    return kept
+
+
+def _overlap(a: Box, b: Box) -> bool:
+    return a.x < b.x + b.width and b.x < a.x + a.width and a.y < b.y + b.height and b.y < a.y + a.height

@@ -1,0 +1,126 @@
+"""What `--regions` keeps of each frame, in append-only files beside the vectors. It loads no Numba."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.reading.frame import Box
+from lmep.vectors.rowfile import RowFile
+
+VERSION = (
+    1  #: raised whenever the same frame would give other windows or landmarks, or they are laid out anew
+)
+SIZES = (32, 64, 128, 256)  #: the sides of the windows, in pixels after any resampling
+CODE_BYTES = 64
+
+
+class Layer(NamedTuple):
+    """Codes and where they lie: the windows of one size, by their centres, or the landmarks."""
+
+    codes: NDArray[Any]  #: (n, 64) bytes for windows, and (n, 1) uint64 for landmarks
+    points: NDArray[np.int32]  #: (n, 2): x and y in the original pixels
+
+
+class Extent(NamedTuple):
+    """The part of a frame in which hits may lie."""
+
+    area: Box  #: all of the frame, or its annotated part
+    shape: tuple[int, int]  #: rows and columns of the frame
+    resampled: tuple[int, int]
+
+
+class Survey(NamedTuple):
+    """All that is kept for one row of vectors: a layer for each of `SIZES`, then the landmarks."""
+
+    extent: Extent
+    layers: Sequence[Layer]
+
+
+LANDMARKS = len(SIZES)  #: the number of their layer
+
+
+class Surveys:
+    """The surveys of the first rows of a store, read from disk on demand."""
+
+    def __init__(self, table: NDArray[np.int64], layers: Sequence[Layer]) -> None:
+        self.layers = layers
+        self._ends, self._extents = np.split(table, [len(layers)], axis=1)
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def __getitem__(self, row: int) -> Survey:
+        return Survey(self.extent(row), [self.layer(number, row) for number in range(len(self.layers))])
+
+    def ends(self, number: int) -> NDArray[np.int64]:
+        """Where each row's part of a layer ends, and the next row's starts."""
+        return np.array(self._ends[:, number])
+
+    def layer(self, number: int, row: int) -> Layer:
+        part = slice(self._ends[row - 1, number] if row else 0, self._ends[row, number])
+        return Layer(self.layers[number].codes[part], self.layers[number].points[part])
+
+    def extent(self, row: int) -> Extent:
+        *area, rows, columns, new_rows, new_columns = self._extents[row].tolist()
+        return Extent(Box(*area), (rows, columns), (new_rows, new_columns))
+
+    def sizes(self) -> NDArray[np.int64]:
+        """The width and height of each row's area."""
+        return self._extents[:, 2:4]
+
+
+class RegionStore:
+    """One survey for each row of a `VectorStore`, under the same rules. Opening reads nothing.
+
+    There is one writer. It first calls `truncate` with the number of rows that were committed, and `flush`
+    before it commits more. Readers, in any thread or process, pass the committed number to `view`.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        kinds = [*((f"windows-{size}", "u1", CODE_BYTES) for size in SIZES), ("landmarks", "<u8", 1)]
+        self._layers = [
+            (
+                RowFile(Path(folder, f"{name}.codes"), dtype, width),
+                RowFile(Path(folder, f"{name}.xy"), "<i4", 2),
+            )
+            for name, dtype, width in kinds
+        ]
+        self._table = RowFile(Path(folder, "surveys.i64"), "<i8", len(kinds) + 8)  # layers' ends, and extent
+
+    def append(self, surveys: Sequence[Survey]) -> None:
+        if not surveys:
+            return
+        lengths = [[len(layer.points) for layer in survey.layers] for survey in surveys]
+        ends = np.cumsum(lengths, axis=0) + [len(points) for _, points in self._layers]
+        for number, (codes, points) in enumerate(self._layers):
+            codes.append(np.concatenate([survey.layers[number].codes for survey in surveys]))
+            points.append(np.concatenate([survey.layers[number].points for survey in surveys]))
+        self._table.append(np.hstack([ends, [np.concatenate(survey.extent) for survey in surveys]]))
+
+    def flush(self) -> None:
+        """Make the rows so far durable."""
+        for codes, points in self._layers:
+            codes.flush()
+            points.flush()
+        self._table.flush()
+
+    def truncate(self, count: int) -> None:
+        """Drop all but the first `count` rows."""
+        self._table.truncate(count)
+        for (codes, points), end in zip(self._layers, self._ends(count), strict=True):
+            codes.truncate(end)
+            points.truncate(end)
+
+    def view(self, count: int) -> Surveys:
+        ends = zip(self._layers, self._ends(count), strict=True)
+        layers = [Layer(codes.view(end), points.view(end)) for (codes, points), end in ends]
+        return Surveys(self._table.view(count), layers)
+
+    def _ends(self, count: int) -> list[int]:
+        return [
+            int(self._table.view(count)[-1, number]) if count else 0 for number in range(len(self._layers))
+        ]
