@@ -124,7 +124,8 @@ def pool(cells: Floats, shares: Floats, weights: Floats, corners: Integers, out:
 
 def _squared_distance(codes: Array, row: Vector, target: Vector) -> Vector:
     difference = (codes.load((row, 0), BINS).to(np.int16) - target).to(np.int32)
-    return (difference * difference).sum()
+    squares: Vector = difference * difference
+    return squares.sum()
 
 
 @block

@@ -16,6 +16,7 @@ _MARGIN = 4 + REACH  # pixels that a landmark reads around itself
 _GRID = np.array([(y, x) for y in range(-REACH, 7, 2) for x in range(-REACH, 7, 2) if y or x])
 _PAIRS = np.array([(bit % 48, (bit + (17 if bit < 48 else 29)) % 48) for bit in range(64)]).T
 _TOLERANCE = 12  # bits; lossy compression changes fewer, and chance nearly always more
+_VOTE = 16  # of a landmark for its place, less one for each bit that differs
 _MOST_MATCHES = 1 << 17
 
 
@@ -74,14 +75,15 @@ def sightings(
     places = np.column_stack([rows, stored.points[theirs] - own.points[mine]])
     kept = allowed[rows] & (places >= 0).all(axis=1)
     order = np.lexsort(places[kept].T[::-1])
-    places, scores = places[kept][order], (16 - differing)[kept][order]
+    places, scores = places[kept][order], (_VOTE - differing)[kept][order]
     firsts = np.flatnonzero(np.diff(places, axis=0, prepend=-1).any(axis=1))
     votes = np.add.reduceat(scores, firsts)
-    best = np.argsort(-votes, kind="stable")[:most]
     # One landmark that is nearly the same, or several that are close, are worth decoding a file for.
-    best = [i for i in best if votes[i] >= max(14, votes[best[0]] // 2)]
-    possible = 16 * min(len(own.points), LANES)
-    return [Sighting(*places[firsts[i]].tolist(), sure=votes[i] > max(possible / 2, 32)) for i in best]
+    enough = max(_VOTE - 2, votes.max(initial=0) // 2)
+    sure = _VOTE * max(min(len(own.points), LANES) / 2, 2)
+    best = np.argsort(-votes, kind="stable")[:most]
+    found = zip(places[firsts[best]].tolist(), votes[best].tolist(), strict=True)
+    return [Sighting(row, x, y, vote > sure) for (row, x, y), vote in found if vote >= enough]
 
 
 def agreement(crop: NDArray[Any], source: NDArray[Any]) -> float:

@@ -106,4 +106,4 @@ def _fitted(mask: NDArray[np.bool_], width: int, height: int) -> NDArray[np.bool
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(mask.shape, (height, width), strict=True)
     )
-    return mask[rows][:, columns]
+    return mask[np.ix_(rows, columns)]

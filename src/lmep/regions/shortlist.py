@@ -94,6 +94,7 @@ def _places_in(row: int, probe: Probe, target: NDArray[np.int16], surveys: Surve
     each = np.arange(len(codes))
     misfits = np.sqrt(_nearest(codes, each, each + 1, target))
     while misfits[best := misfits.argmin()] < np.inf:
-        box = probe.box_at(*points[best].tolist(), surveys.extent(row))
+        x, y = points[best].tolist()
+        box = probe.box_at(x, y, surveys.extent(row))
         yield Place(float(misfits[best]), row, box)
         misfits[(np.abs(points - points[best]) < (0.75 * box.width, 0.75 * box.height)).all(axis=1)] = np.inf

@@ -83,7 +83,7 @@ def coverage(mask: NDArray[np.bool_], cell: int) -> Floats:
     whole[: mask.shape[0], : mask.shape[1]] = mask
     lines = whole.reshape(rows, cell, -1).sum(axis=1, dtype=np.uint8)
     counts: Floats = lines.reshape(rows, columns, cell).sum(axis=2, dtype=np.float32)
-    return counts / cell**2
+    return counts / np.float32(cell**2)
 
 
 def _measure(patch: Patch) -> dict[tuple[str, int], Floats]:
@@ -91,7 +91,7 @@ def _measure(patch: Patch) -> dict[tuple[str, int], Floats]:
     levels, colour, (low, high) = patch.levels, patch.colour, patch.window
     padding = [(0, -side % _TILE) for side in levels.shape]
     image = np.pad(levels, padding, "symmetric") if any(after for _, after in padding) else levels
-    measures = {}
+    measures: dict[tuple[str, int], Floats] = {}
     for scale in range(_SCALES):
         rows, columns = image.shape
         bordered = _bordered(image)
