@@ -1,0 +1,1 @@
+"""Retrieval measures, splits, classifiers and saved models. Importing this package loads nothing heavy."""

@@ -1,0 +1,123 @@
+"""What is known about each labelled image: its label, its group, and which others are copies of it."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Protocol = Literal["grouped", "paper"]
+Numbers = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Items:
+    """Labels, groups and contents as numbers from 0, one of each for an image or annotated region."""
+
+    names: list[str]  #: the labels' names, sorted
+    labels: Numbers
+    groups: Numbers
+    contents: Numbers  #: equal for copies of one image
+
+    @classmethod
+    def of(
+        cls,
+        labels: Sequence[str],
+        groups: Iterable[Hashable] | None = None,
+        contents: Iterable[Hashable] | None = None,
+    ) -> Self:
+        """Number the items. Without groups or contents, each item has its own."""
+        names = sorted(set(labels))
+        place = {name: number for number, name in enumerate(names)}
+        own = range(len(labels))
+        copies = _numbered(own if contents is None else contents)
+        joined = _join_copied_groups(_numbered(own if groups is None else groups), copies)
+        return cls(names, np.array([place[label] for label in labels], np.intp), joined, copies)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def group_count(self) -> int:
+        return int(self.groups.max()) + 1
+
+    @cached_property
+    def sizes(self) -> Numbers:
+        """How many items have each label."""
+        return np.bincount(self.labels, minlength=len(self.names))
+
+    @cached_property
+    def spread(self) -> Numbers:
+        """How many groups each label occurs in."""
+        pairs = np.unique(self.labels * self.group_count + self.groups)
+        return np.bincount(pairs // self.group_count, minlength=len(self.names))
+
+    def in_one_group(self) -> list[str]:
+        """The labels that cannot be told from their group."""
+        return [self.names[label] for label in np.flatnonzero(self.spread == 1)]
+
+    def apart(self, rows: Numbers, others: Numbers) -> Numbers:
+        """The `rows` that share neither a group nor their pixels with any of `others`."""
+        near = np.isin(self.groups[rows], self.groups[others]) | np.isin(
+            self.contents[rows], self.contents[others]
+        )
+        return rows[~near]
+
+    def candidates(self, protocol: Protocol) -> tuple[Numbers, Numbers]:
+        """For each query, how many items could be returned, and how many of those have its label."""
+        if protocol == "paper":
+            return np.full(len(self), len(self)), self.sizes[self.labels]
+
+        def outside(*same: Numbers) -> Numbers:
+            groups, contents = self.groups, self.contents
+            return (
+                _peers(*same)
+                - _peers(groups, *same)
+                - _peers(contents, *same)
+                + _peers(groups, contents, *same)
+            )
+
+        return outside(np.zeros_like(self.labels)), outside(self.labels)
+
+    def copies_across(self, division: Numbers) -> list[list[int]]:
+        """The sets of identical images that lie on more than one side of `division`."""
+        found: dict[int, list[int]] = {}
+        for row in np.flatnonzero(_peers(self.contents) != _peers(self.contents, division)).tolist():
+            found.setdefault(int(self.contents[row]), []).append(row)
+        return list(found.values())
+
+
+def _numbered(values: Iterable[Hashable]) -> Numbers:
+    """Equal values get equal numbers, in order of first appearance."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(value, len(seen)) for value in values], np.intp)
+
+
+def _peers(*columns: Numbers) -> Numbers:
+    """For each row, the number of rows that equal it in all of `columns`, itself included."""
+    key = np.ravel_multi_index(columns, [int(column.max()) + 1 for column in columns])
+    _, kind, counts = np.unique(key, return_inverse=True, return_counts=True)
+    return counts[kind]
+
+
+def _join_copied_groups(groups: Numbers, contents: Numbers) -> Numbers:
+    """Make one group of a scan and its export under another ID.
+
+    A group joins the larger one that holds most of its images. Sharing any image would be too weak a test:
+    one blank slice would join every patient to every other.
+    """
+    held = sorted(set(zip(groups.tolist(), contents.tolist(), strict=True)))
+    size = Counter(group for group, _ in held)
+    holder: dict[int, int] = {}
+    for group, content in held:
+        if size[group] > size[holder.setdefault(content, group)]:
+            holder[content] = group
+    shared = Counter((group, holder[content]) for group, content in held if holder[content] != group)
+    home = np.arange(len(size))
+    for group, larger in sorted(shared, key=lambda pair: (-size[pair[0]], pair[0])):
+        if 2 * shared[group, larger] > size[group]:
+            home[group] = home[larger]
+    return _numbered(home[groups].tolist())

@@ -1,0 +1,64 @@
+"""Rows of a descriptor's vectors, and the distances between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.distances import pairwise
+from lmep.learning.items import Numbers
+
+Vectors = NDArray[np.float32]
+
+_BLOCK_VALUES = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """All the vectors of a collection, and what kind they are."""
+
+    vectors: Vectors
+    distance: str = "d1"
+    histogram: bool = True
+    components: int = 0  #: how many principal components classifiers take; 0 for the values themselves
+    matrix: Vectors | None = None  #: all distances, if known. Each depends on its pair alone, so none leaks.
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Some rows of a space. A classifier is handed its training rows, and sees no others."""
+
+    space: Space
+    rows: Numbers
+
+    @classmethod
+    def of(cls, space: Space) -> Self:
+        return cls(space, np.arange(len(space.vectors)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Numbers | slice) -> "Points":
+        return Points(self.space, self.rows[which])
+
+    @property
+    def values(self) -> Vectors:
+        """A copy of the vectors."""
+        return self.space.vectors[self.rows]
+
+    def blocks(self, width: int = 0) -> "Iterator[Points]":
+        """These points in runs short enough to copy, and to give `width` results each."""
+        step = max(1, _BLOCK_VALUES // max(width, self.space.vectors.shape[1]))
+        return (self[start : start + step] for start in range(0, len(self), step))
+
+    def distances(self, others: "Points") -> Iterator[Vectors]:
+        """The distances from each block of these points to all `others`."""
+        if others.space is self.space and self.space.matrix is not None:
+            yield self.space.matrix[self.rows][:, others.rows]
+        else:
+            vectors = others.values
+            yield from (
+                pairwise(block.values, vectors, self.space.distance) for block in self.blocks(len(others))
+            )

@@ -1,0 +1,97 @@
+"""Seeded divisions of a collection into training and test items."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lmep.errors import BadOption, LmepError
+from lmep.learning.items import Items, Numbers, Protocol
+
+LEAVE_ONE_OUT, TABLE = "leave-one-group-out", "table"
+MOST_LEFT_OUT = 1000
+
+
+class Split(NamedTuple):
+    train: Numbers
+    test: Numbers
+
+
+def test_share(plan: str) -> float | None:
+    """The share of items that a plan such as '75/25' tests at a time; None for the plans that have a name."""
+    if plan in (LEAVE_ONE_OUT, TABLE):
+        return None
+    ratio = re.fullmatch(r"(\d\d)/(\d\d?)", plan)
+    if not ratio or int(ratio[1]) + int(ratio[2]) != 100 or int(ratio[1]) < 50:
+        raise BadOption(
+            f"unknown split {plan!r}: give a ratio from 50/50 to 99/1, {LEAVE_ONE_OUT} or {TABLE}"
+        )
+    return int(ratio[2]) / 100
+
+
+def divide(
+    items: Items, plan: str, protocol: Protocol, *, repeats: int = 1, seed: int = 0, sides: Sequence[str] = ()
+) -> Iterator[Split]:
+    """The splits of a plan. Each repeat of a ratio tests every item, so that none is scored by luck.
+
+    `sides` is the label table's `split` column. Under `grouped`, no training item shares its group or its
+    pixels with a test item, whatever the plan.
+    """
+    everything, random, share = np.arange(len(items)), np.random.default_rng(seed), test_share(plan)
+    pool = everything
+    if plan == TABLE:
+        pool, test = (np.flatnonzero([side == name for side in sides]) for name in ("train", "test"))
+        if not len(pool) or not len(test):
+            raise LmepError(
+                "the split 'table' needs a label table whose column 'split' holds both train and test"
+            )
+        tests = [test]
+    elif share is not None and protocol == "paper":
+        tests = [test for _ in range(repeats) for test in _windows(items.labels, share, random)]
+    elif share is not None and items.group_count > round(1 / share):
+        deals = [deal(items.labels, items.groups, round(1 / share), random) for _ in range(repeats)]
+        tests = [np.flatnonzero(folds == fold) for folds in deals for fold in np.unique(folds)]
+    elif items.group_count > MOST_LEFT_OUT:
+        raise LmepError(
+            f"{plan} takes at most {MOST_LEFT_OUT:,} groups, and there are {items.group_count:,}: "
+            "use a ratio such as 90/10"
+        )
+    else:  # also when there are no more groups than folds, which leaves nothing to shuffle or repeat
+        tests = [np.flatnonzero(items.groups == group) for group in range(items.group_count)]
+    for test in tests:
+        train = items.apart(pool, test) if protocol == "grouped" else np.setdiff1d(pool, test)
+        if not len(train):
+            raise LmepError(
+                f"the split {plan} leaves no image to train on: it needs more groups or more images"
+            )
+        yield Split(train, test)
+
+
+def deal(labels: Numbers, groups: Numbers, folds: int, random: np.random.Generator) -> Numbers:
+    """The fold of each item: whole groups, dealt so that each fold gets a like share of every label."""
+    order = np.argsort(groups, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    # Large groups go first, as small ones can then even things out. The jitter makes repeats differ.
+    turns = np.argsort(-np.array([len(rows) for rows in members]) * random.uniform(0.25, 1, len(members)))
+    weight = 1 / np.bincount(labels)[labels]
+    load = np.zeros((labels.max() + 1, folds))  # each fold's share of each label, and a little for its size
+    fold = np.empty(len(labels), np.intp)
+    for turn in turns.tolist():
+        rows = members[turn]
+        fold[rows] = choice = (weight[rows] @ load[labels[rows]]).argmin()
+        np.add.at(load[:, choice], labels[rows], weight[rows])
+        load[:, choice] += 0.5 * len(rows) / len(labels)
+    return fold
+
+
+def _windows(labels: Numbers, share: float, random: np.random.Generator) -> Iterator[Numbers]:
+    """Stratified random test sets of the given share, side by side around a circle until they cover it."""
+    place = np.empty(len(labels))
+    for label in np.unique(labels):
+        rows = random.permutation(np.flatnonzero(labels == label))
+        place[rows] = (np.arange(len(rows)) + random.random()) / len(rows)
+    for window in range(math.ceil(round(1 / share, 9))):
+        if len(test := np.flatnonzero((place - window * share) % 1 < share)):
+            yield test
