@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> int:
         return _application()(arguments or ["--help"], prog_name="lmep", standalone_mode=False) or 0
     except typer.TyperException as error:
         command = f"lmep {arguments[0]}" if arguments[0] in COMMANDS else "lmep"
-        return _fail(f"{error.format_message()} See {command} --help.", 2)
+        return _fail(f"{error.format_message().rstrip('.')}. See {command} --help.", 2)
     except BadOption as error:
         return _fail(str(error), 2)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

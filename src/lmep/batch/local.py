@@ -1,0 +1,95 @@
+"""Worker processes on this machine. They stay for a while after a run, ready for the next."""
+
+import faulthandler
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from functools import cache
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from lmep.errors import BadOption
+
+T = TypeVar("T")
+log = logging.getLogger("lmep")
+
+# The workers fill the cores already; threads inside each would only compete.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_relaying = threading.Lock()
+
+
+class LocalWorkers:
+    crash: type[Exception] = BrokenExecutor
+
+    def __init__(self, jobs: int | None) -> None:
+        import loky
+
+        if jobs is not None and jobs < 1:
+            raise BadOption(f"jobs must be 1 or more, not {jobs}")
+        self.size: int = jobs or loky.cpu_count()
+        self._said: set[str] = set()
+        # Workers that are kept must see settings that have changed since they started.
+        settings = {name: value for name, value in os.environ.items() if name.startswith("LMEP_")}
+        self._executor = lambda: loky.get_reusable_executor(
+            self.size,
+            timeout=60,
+            initializer=_start_worker,
+            initargs=(os.getpid(), _notes()[1]),
+            env=ONE_THREAD | settings,
+        )
+
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        future: Future[T]
+        try:
+            future = self._executor().submit(function, *arguments)
+        except BrokenExecutor as error:  # a worker died this very moment
+            future = Future()
+            future.set_exception(error)
+        return future
+
+    def relay_notes(self) -> None:
+        """Say what the workers have logged, each thing once."""
+        notes, _ = _notes()
+        with _relaying:
+            while notes.poll():
+                level, note = notes.recv()
+                if note not in self._said:
+                    self._said.add(note)
+                    log.log(level, "%s", note)
+
+    def close(self, abandon: bool) -> None:
+        if abandon:
+            self._executor().shutdown(kill_workers=True)
+
+
+@cache
+def _notes() -> tuple[Connection, Connection]:
+    return Pipe(duplex=False)
+
+
+class _SendNotes(logging.Handler):
+    def __init__(self, pipe: Connection) -> None:
+        super().__init__()
+        self._pipe = pipe
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._pipe.send((record.levelno, record.getMessage()[:500]))  # short writes never interleave
+
+
+def _start_worker(parent: int, notes: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    faulthandler.disable()  # the parent names the file that crashed
+    log.setLevel(logging.INFO)
+    log.addHandler(_SendNotes(notes))
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)

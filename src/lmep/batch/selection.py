@@ -1,0 +1,101 @@
+"""Which of the files under the sources a run takes."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from lmep.batch.task import UNLABELLED, Task
+from lmep.errors import BadOption, LmepError
+from lmep.reading import (
+    FIELDS,
+    SKIPPED,
+    Entry,
+    Filter,
+    LabelTable,
+    Listing,
+    Where,
+    is_url,
+    locate,
+    read_labels,
+    walk,
+)
+from lmep.text import count
+
+log = logging.getLogger("lmep")
+
+Source = str | os.PathLike[str]
+TAGS = ("label", "group", "split")
+
+
+@dataclass
+class Selection:
+    """The sources of a run, and the options that choose among their images."""
+
+    sources: list[str]  #: none lies in another
+    named: set[str]  #: as given: a file among them is taken whole
+    labels: LabelTable | None
+    where: Where
+    skip: Sequence[str]
+    everything: bool
+
+    @classmethod
+    def of(
+        cls,
+        sources: Source | Iterable[Source],
+        labels: LabelTable | Source | None = None,
+        where: Where | None = None,
+        skip: Sequence[str] = (),
+        everything: bool = False,
+    ) -> "Selection":
+        """Check the options, so that a mistake stops a run before it starts."""
+        named = set(map(_existing, [sources] if isinstance(sources, str | os.PathLike) else sources))
+        if isinstance(labels, str | os.PathLike):
+            labels = read_labels(labels)
+        check_keys(Filter(where or {}), [*FIELDS, *((*TAGS, *labels.columns) if labels else ())])
+        outermost = sorted(path for path in named if named.isdisjoint(parents(path)))
+        return cls(
+            outermost, named, labels, where or {}, [skip] if isinstance(skip, str) else skip, everything
+        )
+
+    def listings(self, source: str) -> Iterator[Listing]:
+        return walk(source, skip=self.skip, where=self.where)
+
+    def task(self, path: str, entry: Entry) -> Task | None:
+        """The task for a file, or None if the label table does not list it."""
+        annotations = self.labels.annotations(path) if self.labels else UNLABELLED
+        if not annotations:
+            return None
+        everything = self.everything or path in self.named
+        named = everything or bool(self.labels and self.labels.names(path))
+        aside = "" if named and entry.aside != SKIPPED else entry.aside
+        return Task(path, entry.size, entry.modified, annotations, everything, aside)
+
+    def name_missing(self) -> None:
+        """Say which paths of the label table do not exist."""
+        if self.labels and (missing := list(self.labels.missing)):
+            shown = ", ".join(map(str, missing[:10])) + (", ..." if len(missing) > 10 else "")
+            log.warning("The label table lists %s: %s", count(len(missing), "missing path"), shown)
+
+
+def check_keys(where: Filter, known: Sequence[str]) -> None:
+    for key in where.keys:
+        if key not in known:
+            raise BadOption(f"there is no '{key}' to filter on: use one of {', '.join(known)}")
+
+
+def lies_in(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders that hold `path`, the nearest first."""
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def _existing(source: Source) -> str:
+    if not is_url(os.fspath(source)) and not os.path.lexists(source):
+        raise LmepError(f"{source} does not exist: check the path, and that its drive is mounted")
+    return locate(source)

@@ -1,0 +1,192 @@
+"""A worker's job: turn one file into vectors. Pixels never leave the worker."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
+
+from lmep.descriptors import Recipe
+from lmep.errors import LmepError, MissingExtra, NotAnImage, TooSmall, Unreadable
+from lmep.reading import FIELDS, Annotation, Filter, Frame, FrameInfo, Frames, is_url, read, read_mask
+
+SkipKind = Literal["not an image", "left out", "failed"]
+UNLABELLED = (Annotation(),)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is done to every file of a run."""
+
+    recipes: tuple[Recipe, ...]  #: they share a plane
+    where: Filter
+    mask: str | None = None
+    dry_run: bool = False  #: read headers only
+
+
+@dataclass(frozen=True)
+class Task:
+    """One file, and which of its frames are wanted."""
+
+    path: str
+    size: int = 0
+    modified: int = 0
+    annotations: tuple[Annotation, ...] = UNLABELLED
+    everything: bool = False  #: also localisers, masks and later time points
+    aside: str = ""  #: why its path leaves it out
+    keep: frozenset[int] = frozenset()  #: frames to take, whatever else says
+
+
+@dataclass
+class Described:
+    """A frame, or an annotated part of one, with a vector for each recipe."""
+
+    info: FrameInfo
+    annotation: Annotation
+    digest: bytes  #: of the pixels, to tell copies
+    vectors: list[NDArray[np.float32] | None]
+    problems: list[str]  #: why a vector is None
+    seconds: list[float]
+    eight_bit: bool = False
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file, or some of its frames, that gave no vector."""
+
+    path: str
+    reason: str
+    kind: SkipKind = "failed"
+    frames: int = 0  #: 0 for the whole file
+    passing: bool = False  #: the cause lies outside the file, so another try may work
+
+
+Outcome = list[Described | Skipped]
+
+
+def describe_file(task: Task, job: Job) -> Outcome:
+    """Describe the wanted frames of a file, each decoded once, and account for the others."""
+    if task.aside and not task.keep:
+        return [Skipped(task.path, task.aside, "left out")]
+    try:
+        frames = read(task.path, job.recipes[0].plane)
+    except Exception as error:
+        return [_failure(task.path, error)]
+    masks = _Masks(frames, job)
+    parts = (
+        part for number in range(len(frames)) for part in _describe_frame(frames, number, task, job, masks)
+    )
+    outcome = _tally(parts)
+    beyond = sorted({note.frame for note in task.annotations if note.frame and note.frame >= len(frames)})
+    return outcome + [
+        Skipped(task.path, f"the table lists frame {number}, but the last is {len(frames) - 1}", frames=1)
+        for number in beyond
+    ]
+
+
+def annotations_of(number: int, annotations: Sequence[Annotation]) -> list[Annotation]:
+    """The annotations of one frame: its parts, and the most specific one of the whole."""
+    mine = [note for note in annotations if note.frame in (None, number)]
+    wholes = sorted((note for note in mine if not is_part(note)), key=lambda note: note.frame is not None)
+    return wholes[-1:] + [note for note in mine if is_part(note)]
+
+
+def is_part(annotation: Annotation) -> bool:
+    return bool(annotation.region or annotation.mask)
+
+
+def tags_of(annotation: Annotation) -> dict[str, str]:
+    """What a label table says of an image, by the key that filters use."""
+    named = {"label": annotation.label, "group": annotation.group, "split": annotation.split}
+    return {key: text for key, text in (annotation.columns | named).items() if text}
+
+
+class _Masks:
+    """The masks of one file, each opened once."""
+
+    def __init__(self, frames: Frames, job: Job) -> None:
+        self._count, self._default = len(frames), job.mask
+        self._open = cache(lambda path: read_mask(path, job.recipes[0].plane))
+
+    def of(self, info: FrameInfo, annotation: Annotation) -> NDArray[np.bool_] | None:
+        path = annotation.mask or self._default
+        return self._open(path).of(info, self._count) if path else None
+
+
+def _describe_frame(
+    frames: Frames, number: int, task: Task, job: Job, masks: _Masks
+) -> Iterator[Described | Skipped]:
+    frame = None
+    for annotation in annotations_of(number, task.annotations):
+        try:
+            info = frames.info(number)
+            if number not in task.keep and (reason := _why_left_out(info, annotation, task, job)):
+                yield Skipped(task.path, reason, "left out")
+            elif job.dry_run:
+                yield Described(info, annotation, b"", [], [], [])
+            elif (mask := masks.of(info, annotation)) is not None and not mask.any():
+                yield Skipped(task.path, "the mask is empty there", "left out")
+            else:
+                frame = frame or frames[number]
+                yield _describe(frame, annotation, mask, job)
+        except MissingExtra:
+            raise  # the descriptor's: it would fail on every file alike
+        except Exception as error:
+            yield _failure(task.path, error)
+
+
+def _why_left_out(info: FrameInfo, annotation: Annotation, task: Task, job: Job) -> str:
+    if not task.everything and annotation.frame is None and (task.aside or info.aside):
+        return task.aside or info.aside
+    if job.where.keys:
+        fields = {key: getattr(info, key) for key in FIELDS} | {"patient": annotation.group or info.patient}
+        if not job.where.matches(fields | tags_of(annotation)):
+            return "no match for --where"
+    return ""
+
+
+def _describe(frame: Frame, annotation: Annotation, mask: NDArray[np.bool_] | None, job: Job) -> Described:
+    digest = xxh3_64_digest(np.ascontiguousarray(frame.pixels if frame.colour is None else frame.colour).data)
+    described = Described(frame.info(), annotation, digest, [], [], [], frame.pixels.dtype == np.uint8)
+    for recipe in job.recipes:
+        start = time.perf_counter()
+        try:
+            vector, problem = recipe.describe(frame, mask, annotation.region), ""
+        except TooSmall as error:
+            if len(job.recipes) == 1:
+                raise
+            vector, problem = None, str(error)
+        described.vectors.append(vector)
+        described.problems.append(problem)
+        described.seconds.append(time.perf_counter() - start)
+    return described
+
+
+def _failure(path: str, error: Exception) -> Skipped:
+    if isinstance(error, NotAnImage) and not isinstance(error, Unreadable):
+        return Skipped(path, str(error), "not an image")
+    reason = str(error) if isinstance(error, LmepError) else f"{type(error).__name__}: {error}"
+    cause = error.__cause__
+    lasting = (
+        isinstance(error, Unreadable | TooSmall)
+        and not (is_url(path) or isinstance(cause, MemoryError) or getattr(cause, "errno", None))
+        and os.access(path, os.R_OK)
+    )
+    return Skipped(path, reason, passing=not lasting)
+
+
+def _tally(parts: Iterator[Described | Skipped]) -> Outcome:
+    """Join the frames that were skipped for one reason."""
+    outcome: Outcome = []
+    skipped: dict[Skipped, int] = {}
+    for part in parts:
+        if isinstance(part, Skipped):
+            skipped[part] = skipped.get(part, 0) + 1
+        else:
+            outcome.append(part)
+    return outcome + [replace(skip, frames=frames) for skip, frames in skipped.items()]

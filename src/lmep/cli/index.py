@@ -1,0 +1,104 @@
+"""lmep index"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from lmep.cli import options, summary, terminal
+from lmep.errors import LmepError
+from lmep.text import count
+
+if TYPE_CHECKING:
+    from lmep.index import Report
+
+
+def index(
+    sources: options.Sources,
+    folder: options.IndexFolder = options.DEFAULT_INDEX,
+    descriptor: options.Descriptor = None,
+    labels: options.Labels = None,
+    window: options.Window = None,
+    spacing: options.Spacing = None,
+    plane: options.Plane = None,
+    regions: Annotated[bool, Option("--regions", help="Also index windows, to search by region.")] = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    where: options.Where = None,
+    skip: options.Skip = None,
+    all: options.All = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")] = False,
+    format: options.Format = "table",
+) -> None:
+    """Add images to an index, or bring it up to date."""
+    from lmep.batch import Selection
+    from lmep.index import Index, catalogue
+
+    start = time.monotonic()
+    # Checked first, so that a mistyped path leaves no empty index behind.
+    chosen = Selection.of(sources, labels, options.conditions(where))
+    with tempfile.TemporaryDirectory() as scratch:
+        place = scratch if dry_run and not catalogue.exists(folder) else folder
+        opened = Index(
+            place, descriptor, window=window, spacing=spacing, plane=plane, regions=regions or None
+        )
+        with opened, terminal.progress("Reading headers" if dry_run else "Indexing") as progress:
+            report = opened.add(
+                *sources,
+                labels=chosen.labels,
+                where=chosen.where,
+                skip=skip or (),
+                all=all,
+                dry_run=dry_run,
+                jobs=jobs,
+                scheduler=scheduler,
+                progress=progress,
+            )
+            totals = None if dry_run else opened.totals()
+    for line in _account(report, dry_run, time.monotonic() - start):
+        terminal.note(line)
+    if totals:
+        terminal.note(f"{folder} holds {summary.holdings(totals)}.")
+    if format != "table":
+        _show(report, format)
+    if not (report.found_images or report.removed):
+        raise LmepError(f"no image to index in {', '.join(chosen.sources)}: check the path and the filters")
+
+
+def _account(report: "Report", dry_run: bool, seconds: float) -> Iterator[str]:
+    yield from summary.skipped(report.skipped)
+    yield from summary.at_most(
+        [
+            f"Kept {terminal.short(path)}, though its SOP instance UID is also on other pixels"
+            for path in report.clashes
+        ]
+    )
+    numbers = {
+        "read again": report.changed,
+        "relabelled": report.relabelled,
+        "unchanged": report.unchanged,
+        "removed": report.removed,
+        "not in the label table": report.unlisted,
+        "with copies of other files' images, which give one hit": report.copies,
+        "skipped": len({skip.path for skip in report.skipped if skip.kind == "failed"}),
+    }
+    rest = "".join(f", {number:,} {what}" for what, number in numbers.items() if number)
+    done = f"{count(report.added, 'file')}{rest}; {count(report.frames, 'frame')}"
+    yield (
+        f"Dry run: would add {done} to describe."
+        if dry_run
+        else f"Added {done} described in {seconds:.1f} s."
+    )
+
+
+def _show(report: "Report", format: Literal["json", "csv"]) -> None:
+    record = asdict(report)
+    if format == "json":
+        terminal.show_json(record)
+    else:
+        terminal.show(
+            [{key: len(v) if isinstance(v, list) else v for key, v in record.items()}], list(record), format
+        )

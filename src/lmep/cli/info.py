@@ -1,0 +1,31 @@
+"""lmep info"""
+
+from lmep.cli import options, summary, terminal
+from lmep.text import printable
+
+
+def info(folder: options.IndexFolder = options.DEFAULT_INDEX, format: options.Format = "table") -> None:
+    """Say how an index was built, what it holds and what was skipped."""
+    from lmep.batch import Skipped
+    from lmep.index import Index
+
+    with Index(folder, create=False) as index:
+        facts = index.info()
+    if format == "json":
+        terminal.show_json(facts)
+    elif format == "csv":
+        row = facts | {"skipped": len(facts["skipped"])}
+        terminal.show([row], [key for key in row if key != "patient_sources"], format)
+    else:
+        window = facts["window"]
+        lines = [
+            f"Holds       {summary.holdings(facts)}",
+            f"Descriptor  {facts['descriptor']}, version {facts['version']}, {facts['length']:,} values",
+            f"Window      {f'{window[0]:g}:{window[1]:g}' if window else 'by the kind of image'}",
+            f"Spacing     {str(facts['spacing']) + ' mm' if facts['spacing'] else 'as stored'}",
+            f"Plane       {facts['plane'] or 'as acquired'}",
+            f"Regions     {'yes' if facts['regions'] else 'no'}",
+            *summary.at_most([f"Source      {source}" for source in facts["sources"]]),
+            *summary.skipped(Skipped(**skip) for skip in facts["skipped"]),
+        ]
+        print("\n".join(map(printable, lines)))

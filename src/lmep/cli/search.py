@@ -1,0 +1,107 @@
+"""lmep search"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from lmep.cli import options, terminal
+from lmep.errors import BadOption
+from lmep.output import refuse_to_overwrite, replacing
+
+if TYPE_CHECKING:
+    from lmep.index import Hits
+
+COLUMNS = ("query", "rank", "distance", "path", "frame", "series", "patient", "label", "region")
+
+
+def search(
+    queries: Annotated[list[str], Argument(metavar="QUERY...", help="Images to search by, each in turn.")],
+    folder: options.IndexFolder = options.DEFAULT_INDEX,
+    k: Annotated[int, Option("-k", min=1, metavar="N", help="How many hits.")] = 10,
+    frame: Annotated[
+        int | None, Option(min=0, metavar="N", help="Of the query, from 0; by default the middle.")
+    ] = None,
+    region: Annotated[
+        str | None, Option(metavar="X,Y,WIDTH,HEIGHT", help="Search by this box of the query.")
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(metavar="FILE", help="Search by the pixels inside this mask.")
+    ] = None,
+    like: Annotated[list[str] | None, Option(metavar="FILE", help="One more example. Repeatable.")] = None,
+    unlike: Annotated[list[str] | None, Option(metavar="FILE", help="A counter-example. Repeatable.")] = None,
+    where: options.Where = None,
+    exclude: Annotated[
+        Literal["none", "series", "patient"], Option(help="Leave out the query's own.")
+    ] = "patient",
+    per: Annotated[Literal["frame", "series", "patient"], Option(help="Give each of these once.")] = "series",
+    distance: Annotated[
+        str | None, Option(metavar="NAME", help="d1, l1, l2, cosine, chi2 or hellinger.")
+    ] = None,
+    sheet: Annotated[Path | None, Option(metavar="PNG", help="Draw the query and its hits.")] = None,
+    descriptor: options.Descriptor = None,
+    window: options.Window = None,
+    spacing: options.Spacing = None,
+    plane: options.Plane = None,
+    format: options.Format = "table",
+) -> None:
+    """Find the indexed images most like a query."""
+    from lmep.index import Index
+    from lmep.reading import Box
+
+    if region and mask:
+        raise BadOption("give --region or --mask, not both")
+    box = Box.parse(region) if region else None
+    with Index(folder, descriptor, window=window, spacing=spacing, plane=plane, create=False) as index:
+        if sheet:
+            refuse_to_overwrite(
+                sheet, [*queries, mask, *(like or ()), *(unlike or ()), sheet if index.holds(sheet) else None]
+            )
+        found = [
+            index.search(
+                query,
+                k,
+                frame=frame,
+                region=box,
+                mask=mask,
+                like=like or (),
+                unlike=unlike or (),
+                where=options.conditions(where),
+                exclude=exclude,
+                per=per,
+                distance=distance,
+            )
+            for query in queries
+        ]
+        show_hits(queries, found, format)
+        if sheet:
+            from lmep.figures.sheet import draw_sheet
+
+            with replacing(sheet) as partial:
+                draw_sheet(index, found, partial)
+            terminal.note(f"Wrote {sheet}")
+
+
+def show_hits(queries: list[str], found: "list[Hits]", format: terminal.Format) -> None:
+    for note in dict.fromkeys(note for hits in found for note in hits.notes):
+        terminal.note(note)
+    records: list[dict[str, Any]] = [
+        dict.fromkeys(COLUMNS) | hit.record() | {"query": query}
+        for query, hits in zip(queries, found, strict=True)
+        for hit in hits
+    ]
+    if format != "table":
+        terminal.show(records, COLUMNS, format)
+    elif records:
+        # For the eye: no column that says nothing, and the long path last.
+        for record in records:
+            stand_in = record["patient"] in (record["path"], record["series"])
+            record.update(
+                patient=None if stand_in else record["patient"], path=terminal.short(record["path"])
+            )
+        telling = [
+            key for key in ("label", "patient", "frame", "region") if any(record[key] for record in records)
+        ]
+        terminal.show(
+            records, ["query"] * (len(queries) > 1) + ["rank", "distance", *telling, "path"], format
+        )

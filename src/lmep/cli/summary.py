@@ -1,0 +1,61 @@
+"""The lines that close a run: what was skipped and why, and what an index holds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from lmep.cli.terminal import short
+from lmep.text import count
+
+if TYPE_CHECKING:
+    from lmep.batch import Skipped
+
+MOST_LINES = 20
+PATIENT_SOURCES = {
+    "group": "the label table",
+    "BIDS": "BIDS names",
+    "PatientID": "DICOM PatientID",
+    "study": "studies with no patient ID",
+    "series": "series or files with no patient ID",
+}
+
+
+def skipped(skips: Iterable["Skipped"]) -> Iterator[str]:
+    """Each failure by name; what is no image, or was left out, by its reason."""
+    failures: list[Skipped] = []
+    others: dict[tuple[str, str], list[Skipped]] = defaultdict(list)
+    for skip in skips:
+        (failures if skip.kind == "failed" else others[skip.kind, skip.reason]).append(skip)
+    yield from at_most(
+        [
+            f"Skipped {count(skip.frames, 'frame') + ' of ' if skip.frames > 1 else ''}{short(skip.path)}: {skip.reason}"
+            for skip in failures
+        ]
+    )
+    lines = []
+    for (kind, reason), alike in sorted(others.items(), key=lambda entry: -len(entry[1])):
+        what = short(alike[0].path) if len(alike) == 1 else count(len(alike), "file")
+        if (frames := sum(skip.frames for skip in alike)) > len(alike):
+            what = f"{count(frames, 'frame')} of {what}"
+        lines.append(f"{'Left out' if kind == 'left out' else 'Passed over'} {what}: {reason}")
+    yield from at_most(lines)
+
+
+def at_most(lines: list[str]) -> Iterator[str]:
+    yield from lines[:MOST_LINES]
+    if len(lines) > MOST_LINES:
+        yield f"... and {len(lines) - MOST_LINES:,} more"
+
+
+def holdings(totals: Mapping[str, Any]) -> str:
+    """Such as '123 frames in 123 files, 3 series and 3 patients (from DICOM PatientID)'."""
+    sources = totals["patient_sources"]
+    origin = ", ".join(
+        f"{f'{number:,} ' if len(sources) > 1 else ''}from {PATIENT_SOURCES[source]}"
+        for source, number in sources.items()
+    )
+    return (
+        f"{count(totals['frames'], 'frame')} in {count(totals['files'], 'file')}, "
+        f"{totals['series']:,} series and {count(totals['patients'], 'patient')}"
+        + (f" ({origin})" if origin else "")
+    )

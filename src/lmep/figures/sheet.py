@@ -1,0 +1,146 @@
+"""The contact sheet: each query beside its hits."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
+
+from lmep.descriptors import as_frame
+from lmep.errors import LmepError
+from lmep.figures.display import picture
+from lmep.index import Example, Hit, Hits, Index, Item
+from lmep.reading import Box, Frame, reopen
+from lmep.text import printable
+
+log = logging.getLogger("lmep")
+
+SIDE, GAP, CAPTION, ACROSS = 224, 14, 62, 5
+MOST_TILES = 600
+PAPER, INK, FAINT, QUERY, MATCH = "#14171c", "#e9ecf1", "#98a2b0", "#ffc857", "#56d4c1"
+
+
+@dataclass
+class Tile:
+    frame: Callable[[], Frame]
+    lines: tuple[str, str, str]
+    colour: str
+    region: Sequence[int] | None = None
+    mask: Any = None
+
+
+def draw_sheet(
+    index: Index, hits: Hits | Sequence[Hits], destination: str | os.PathLike[str] | IO[bytes]
+) -> None:
+    """Write a PNG of one search, or of several one below the other."""
+    searches = [hits] if isinstance(hits, Hits) else hits
+    placed: list[tuple[int, int, Tile]] = []
+    top = 0
+    for found in searches:
+        placed += [(top + row, 0, _query(index, example)) for row, example in enumerate(found.examples)]
+        placed += [(top + at // ACROSS, 1 + at % ACROSS, _hit(index, hit)) for at, hit in enumerate(found)]
+        top += max(len(found.examples), -(-len(found) // ACROSS))
+    if len(placed) > MOST_TILES:
+        log.warning("The sheet shows the first %d of %d images.", MOST_TILES, len(placed))
+        del placed[MOST_TILES:]
+    rows, columns = (1 + max(place[axis] for place in placed) for axis in (0, 1))
+    sheet = Image.new("RGB", (_left(columns), GAP + rows * (SIDE + CAPTION + GAP)), PAPER)
+    with ThreadPoolExecutor(4) as threads:
+        images = threads.map(lambda place: _image(place[2], index), placed)
+        for (row, column, tile), image in zip(placed, images, strict=True):
+            corner = _left(column), GAP + row * (SIDE + CAPTION + GAP)
+            sheet.paste(image or _absent(), corner)
+            _caption(ImageDraw.Draw(sheet), corner, tile)
+    sheet.save(destination, "PNG", compress_level=2)
+
+
+def _left(column: int) -> int:
+    return GAP + column * (SIDE + GAP) + (GAP if column else 0)
+
+
+def _query(index: Index, example: Example) -> Tile:
+    def frame() -> Frame:
+        if isinstance(image, Item):
+            return index.read(image)
+        return reopen(path, index.recipe.plane)[example.frame or 0] if named else as_frame(image)
+
+    image = example.image
+    named = isinstance(image, str | os.PathLike)
+    path = os.fspath(image) if isinstance(image, str | os.PathLike) else getattr(image, "path", "")
+    return Tile(frame, ("Query", *_name(path, example.frame)), QUERY, example.region, example.mask)
+
+
+def _hit(index: Index, hit: Hit) -> Tile:
+    name, folder = _name(hit.path, hit.frame)
+    about = " · ".join(filter(None, (hit.label, hit.patient not in (hit.path, hit.series) and hit.patient)))
+    lines = f"{hit.rank}   distance {hit.distance:.4g}", name, about or folder
+    return Tile(partial(index.read, hit), lines, MATCH, hit.region)
+
+
+def _name(path: str, frame: int | None) -> tuple[str, str]:
+    return Path(path).name + (f", frame {frame}" if frame else ""), Path(path).parent.name
+
+
+def _image(tile: Tile, index: Index) -> Image.Image | None:
+    try:
+        frame = tile.frame()
+    except (LmepError, OSError):
+        return None
+    rows, columns = frame.pixels.shape
+    height, width = np.multiply((rows, columns), frame.spacing or 1)  # pixels need not be square
+    size = tuple(max(1, round(side * SIDE / max(height, width))) for side in (width, height))
+    image = _resized(picture(frame, index.recipe.window), size).convert("RGB")
+    if tile.region:
+        x, y, wide, high = np.multiply(Box(*tile.region), (size[0] / columns, size[1] / rows) * 2)
+        ImageDraw.Draw(image).rectangle(
+            (x, y, max(x, x + wide - 1), max(y, y + high - 1)), outline=tile.colour, width=2
+        )
+    if tile.mask is not None:
+        inside = _resized(np.uint8(255) * (np.asarray(tile.mask) != 0), size).point(
+            lambda level: 255 * (level > 127)
+        )
+        image.paste(tile.colour, mask=ImageChops.difference(inside.filter(ImageFilter.MaxFilter(5)), inside))
+    square = Image.new("RGB", (SIDE, SIDE))
+    square.paste(image, ((SIDE - size[0]) // 2, (SIDE - size[1]) // 2))
+    return square
+
+
+def _resized(pixels: NDArray[np.uint8], size: Any) -> Image.Image:
+    return Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+
+
+def _absent() -> Image.Image:
+    square = Image.new("RGB", (SIDE, SIDE), "#232830")
+    ImageDraw.Draw(square).text((SIDE / 2, SIDE / 2), "image not available", FAINT, _font(13), anchor="mm")
+    return square
+
+
+def _caption(draw: ImageDraw.ImageDraw, corner: tuple[int, int], tile: Tile) -> None:
+    styles = (tile.colour, 14, 7), (INK, 12, 27), (FAINT, 12, 44)
+    for line, (colour, size, down) in zip(tile.lines, styles, strict=True):
+        draw.text((corner[0], corner[1] + SIDE + down), _fitted(printable(line), size), colour, _font(size))
+
+
+def _fitted(text: str, size: int) -> str:
+    """`text` with as much of its middle cut as the tile's width demands."""
+    keep, fitted = min(len(text) // 2, 30), text
+    while _font(size).getlength(fitted) > SIDE:
+        fitted = f"{text[:keep]}…{text[len(text) - keep :]}"
+        keep -= 1
+    return fitted
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    # Matplotlib's font covers many scripts. It is found without the import, which takes longer than the sheet.
+    matplotlib = find_spec("matplotlib")
+    assert matplotlib is not None
+    return ImageFont.truetype(Path(str(matplotlib.origin)).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

@@ -1,0 +1,71 @@
+"""A file's rows of label tables, as the catalogue keeps them from one run to the next."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from lmep.batch.task import UNLABELLED, is_part
+from lmep.reading import Annotation, Box
+
+Annotations = tuple[Annotation, ...]
+_WHERE = ("frame", "region", "mask", "stamp")
+
+
+def merged(stored: Annotations, listed: Annotations | None) -> Annotations:
+    """What a run wants of a file. `listed` is None when the run has no table.
+
+    A table decides the parts of a file that it lists, and never takes a whole frame away.
+    """
+    if listed is None:
+        return stored if has_every_frame(stored) else UNLABELLED + stored
+    restated = {note.frame for note in listed if not is_part(note)}
+    if None in restated:
+        return listed
+    return tuple(note for note in stored if not is_part(note) and note.frame not in restated) + listed
+
+
+def has_every_frame(annotations: Annotations) -> bool:
+    return any(note.frame is None and not is_part(note) for note in annotations)
+
+
+def encode(annotations: Annotations, path: str) -> str | None:
+    """As JSON. A mask is named from the image's folder, and stamped so that an edit to it shows."""
+    if annotations == UNLABELLED:
+        return None
+    return json.dumps([vars(note) | _mask(note, path) for note in annotations], sort_keys=True)
+
+
+def decode(text: str | None, path: str) -> Annotations:
+    if text is None:
+        return UNLABELLED
+    return tuple(_annotation(path, **fields) for fields in json.loads(text))
+
+
+def pixels_needed(text: str | None, by_frame: bool) -> set[str]:
+    """Which pixels encoded annotations describe. Equal sets differ in labels only.
+
+    A whole frame adds nothing to a row for the whole file, unless `by_frame`.
+    """
+    rows = json.loads(text) if text else [{}]
+    parts = {str([row.get(key) for key in _WHERE]) for row in rows if row.get("region") or row.get("mask")}
+    wholes = {row.get("frame") for row in rows if not (row.get("region") or row.get("mask"))}
+    return parts | ({"None"} if None in wholes and not by_frame else set(map(str, wholes)))
+
+
+def relative_mask(annotation: Annotation, path: str) -> str | None:
+    return annotation.mask and os.path.relpath(annotation.mask, os.path.dirname(path))
+
+
+def _mask(annotation: Annotation, path: str) -> dict[str, Any]:
+    stamp = (
+        os.stat(annotation.mask).st_mtime_ns if annotation.mask and os.path.exists(annotation.mask) else None
+    )
+    return {"mask": relative_mask(annotation, path), "stamp": stamp}
+
+
+def _annotation(
+    path: str, region: Sequence[int] | None, mask: str | None, stamp: int | None, **rest: Any
+) -> Annotation:
+    mask = mask and os.path.normpath(os.path.join(os.path.dirname(path), mask))
+    return Annotation(region=Box(*region) if region else None, mask=mask, **rest)

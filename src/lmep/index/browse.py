@@ -1,0 +1,114 @@
+"""List what an index holds."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.batch.selection import Source, check_keys
+from lmep.index import catalogue, filters
+from lmep.index.items import Group, Item
+from lmep.index.snapshot import Snapshot
+from lmep.reading import Filter, Where, locate
+
+
+def items(snapshot: Snapshot, where: Where | None, page: slice) -> list[Item]:
+    return snapshot.items(snapshot.ids(_in_order(snapshot, where)[page]))
+
+
+def groups(snapshot: Snapshot, key: str, where: Where | None, page: slice) -> list[Group]:
+    named = Filter({key: ""})
+    check_keys(named, filters.keys(snapshot))
+    (key,) = named.keys
+    texts, counts, covers = snapshot.remember(
+        ("groups", key, repr(where)), lambda: _groups(snapshot, key, where)
+    )
+    return [
+        Group(getattr(cover, key) if key in filters.NUMBERED else text, int(frames), cover)
+        for text, frames, cover in zip(
+            texts[page], counts[page], snapshot.items(snapshot.ids(covers[page])), strict=True
+        )
+    ]
+
+
+def holds(snapshot: Snapshot, path: Source) -> bool:
+    file = snapshot.roots.file(snapshot.sql, locate(path))
+    return bool(snapshot.sql.execute("SELECT 1 FROM files WHERE id = ? AND described", (file,)).fetchone())
+
+
+def totals(snapshot: Snapshot) -> dict[str, Any]:
+    """How much there is, and where the patients came from."""
+    sql = snapshot.sql
+    (files,) = sql.execute("SELECT count(*) FROM files WHERE described").fetchone()
+    alive = np.flatnonzero(filters.matching(snapshot, None))
+    parts, repeated = sql.execute(
+        """SELECT coalesce(sum(parts), 0), coalesce(sum(items - 1), 0) FROM (
+            SELECT sum(coalesce(region, mask) IS NOT NULL) AS parts, count(*) AS items FROM items
+            WHERE NOT hidden AND file IN (SELECT id FROM files WHERE annotations IS NOT NULL)
+            GROUP BY file, frame)"""
+    ).fetchone()
+    patients, first = np.unique(snapshot.array("patient")[alive], return_index=True)
+    origins = dict(sql.execute("SELECT id, json_extract(text, '$.patient_source') FROM header"))
+    grouped = filters.values(snapshot, "group")[1][alive[first]] != 0
+    sources = {"group": int(grouped.sum())}
+    for header, number in enumerate(np.bincount(snapshot.array("header")[alive[first][~grouped]])):
+        if number:
+            sources[origins[header]] = sources.get(origins[header], 0) + int(number)
+    return {
+        "files": files,
+        "frames": len(alive) - repeated,
+        "annotated_parts": parts,
+        "series": len(np.unique(snapshot.array("series")[alive])),
+        "patients": len(patients),
+        "patient_sources": {source: number for source, number in sources.items() if number},
+    }
+
+
+def info(snapshot: Snapshot) -> dict[str, Any]:
+    catalogue.verify(snapshot.sql)
+    found = snapshot.sql.execute(
+        "SELECT source, CAST(folder || name AS BLOB), skips FROM files WHERE skips IS NOT NULL"
+    )
+    skipped = [
+        {"path": snapshot.roots.path(source, inside), "reason": reason, "kind": kind, "frames": frames}
+        for source, inside, skips in found
+        for reason, kind, frames in json.loads(skips)
+    ]
+    return totals(snapshot) | {
+        "sources": [root.rstrip("/") or root for root in snapshot.roots.by_source.values() if root],
+        "skipped": sorted(skipped, key=lambda skip: skip["path"]),
+    }
+
+
+def _in_order(snapshot: Snapshot, where: Where | None) -> NDArray[np.intp]:
+    """The matching rows, series by series as they were indexed, each by position."""
+
+    def compute() -> NDArray[np.intp]:
+        rows = np.flatnonzero(filters.matching(snapshot, where))
+        series = snapshot.array("series")[rows]
+        return rows[np.lexsort((snapshot.array("order")[rows], np.abs(series), series < 0))]
+
+    return snapshot.remember(("order", repr(where)), compute)
+
+
+def _groups(
+    snapshot: Snapshot, key: str, where: Where | None
+) -> tuple[list[str], NDArray[Any], NDArray[Any]]:
+    """The text, size and middle row of each group."""
+    rows = _in_order(snapshot, where)
+    if key in filters.NUMBERED:
+        which = snapshot.array(key)[rows]
+        texts = {id: os.fsdecode(text) for id, text in snapshot.sql.execute("SELECT * FROM names")}
+    else:
+        listed, of_row = filters.values(snapshot, key)
+        rows = rows[of_row[rows] != 0]
+        which, texts = of_row[rows], dict(enumerate(listed))
+    together = np.argsort(which, kind="stable")
+    numbers, starts, counts = np.unique(which[together], return_index=True, return_counts=True)
+    names = [texts.get(number, "") for number in numbers.tolist()]
+    order = np.argsort(together[starts])
+    if key != "series":  # a series' UID says nothing, so they stay as indexed
+        order = np.array(sorted(order.tolist(), key=lambda group: (not names[group], names[group])), np.intp)
+    return [names[group] for group in order], counts[order], rows[together[starts + counts // 2]][order]

@@ -1,0 +1,113 @@
+"""Create and open the SQLite catalogue of an index, and say what is wrong when that fails."""
+
+import errno
+import json
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from lmep.descriptors import Recipe
+from lmep.errors import LmepError
+
+FORMAT = 1
+APPLICATION = int.from_bytes(b"LMeP")
+CATALOGUE = "catalogue.sqlite"
+SCRATCH = ".lmep-new-"
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def exists(folder: Path) -> bool:
+    return (folder / CATALOGUE).exists()
+
+
+def create(folder: Path, recipe: Recipe, regions: bool) -> None:
+    """Make an empty index. It appears whole or not at all, and only where nothing else is."""
+    if folder.exists() and (not folder.is_dir() or any(_foreign(name) for name in os.listdir(folder))):
+        if exists(folder):  # another process has just made it
+            return
+        raise LmepError(f"{folder} holds other things and is no index: name a new or empty folder")
+    in_place = folder.exists()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder if in_place else folder.parent, prefix=SCRATCH) as scratch:
+        made = Path(scratch, "index", CATALOGUE)
+        made.parent.mkdir(0o700)
+        made.touch(0o600)
+        with explained(folder), closing(sqlite3.connect(made, isolation_level=None)) as sql:
+            sql.executescript(
+                f"PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN; PRAGMA user_version = {FORMAT};"
+                f"PRAGMA application_id = {APPLICATION}; {Path(__file__).with_name('schema.sql').read_text()}"
+            )
+            sql.execute(
+                "INSERT INTO state (recipe, regions) VALUES (?, ?)", (json.dumps(recipe.to_json()), regions)
+            )
+            sql.execute("COMMIT")
+        if exists(folder):
+            return
+        if in_place:
+            folder.chmod(0o700)
+            made.rename(folder / CATALOGUE)
+        else:
+            made.parent.rename(folder)
+
+
+def connect(folder: Path) -> sqlite3.Connection:
+    """A connection to a catalogue of this format. Transactions are explicit."""
+    # Sharing a write-ahead log needs files beside it, which a read-only folder cannot have.
+    mode = "mode=rw" if os.access(folder, os.W_OK) else "immutable=1"
+    address = f"{(folder / CATALOGUE).as_uri()}?{mode}"
+    sql = sqlite3.connect(address, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
+    try:
+        application, version = sql.execute(
+            "SELECT * FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application != APPLICATION:
+            raise sqlite3.DatabaseError("its catalogue is not lmep's")
+        if version != FORMAT:
+            raise LmepError(
+                f"the index {folder} has format {version}, not {FORMAT}: open it with a newer lmep"
+            )
+    except BaseException:
+        sql.close()
+        raise
+    return sql
+
+
+def verify(sql: sqlite3.Connection) -> None:
+    """Read the whole catalogue, and raise if any page of it is damaged."""
+    (verdict,) = sql.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError("its catalogue fails SQLite's check")
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn SQLite's errors into ones that name the index and the remedy."""
+    try:
+        yield
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorname", "").startswith(_SURROUNDINGS):
+            raise unusable(folder, str(error)) from error
+        raise damaged(folder, str(error)) from error
+
+
+def unusable(folder: Path, cause: str) -> LmepError:
+    return LmepError(
+        f"cannot use the index {folder} ({cause}): check the free space and its permissions, then run this "
+        "again; what was committed is kept"
+    )
+
+
+def damaged(folder: Path, cause: str) -> LmepError:
+    return LmepError(f"the index {folder} is damaged ({cause}): restore a copy, or index into a new folder")
+
+
+_SURROUNDINGS = tuple(f"SQLITE_{name}" for name in ("FULL", "IOERR", "READONLY", "CANTOPEN", "BUSY", "PERM"))
+
+
+def _foreign(name: str) -> bool:
+    return not name.startswith((SCRATCH, ".DS_Store"))

@@ -1,0 +1,150 @@
+"""Enter described files, new labels and ready-made vectors into the catalogue."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.batch import Described, Skipped, Task
+from lmep.batch.selection import Source
+from lmep.batch.task import annotations_of, is_part, tags_of
+from lmep.errors import BadOption, LmepError
+from lmep.index import annotations
+from lmep.index.writer import Writer
+from lmep.reading import Annotation, locate
+
+HEADER = ("modality", "body_part", "series_description", "study", "study_date", "spacing", "patient_source")
+
+
+def put_file(
+    writer: Writer, task: Task, described: list[Described], skipped: list[Skipped], choice: str | None
+) -> None:
+    """Replace all that the index knows of a file. It keeps its id, which may stand for its series."""
+    skips = json.dumps([[skip.reason, skip.kind, skip.frames] for skip in skipped]) if skipped else None
+    place = writer.roots.place(task.path)
+    writer.sql.execute("INSERT OR IGNORE INTO files (source, folder, name) VALUES (?, ?, ?)", place)
+    (file,) = writer.sql.execute(
+        "SELECT id FROM files WHERE (source, folder, name) = (?, ?, ?)", place
+    ).fetchone()
+    writer.sql.execute(
+        "UPDATE files SET (size, modified, choice, described, skips) = (?, ?, ?, ?, ?) WHERE id = ?",
+        (task.size, task.modified, choice, bool(described), skips, file),
+    )
+    _put_annotations(writer, file, task)
+    writer.sql.execute("DELETE FROM items WHERE file = ?", (file,))
+    if described:
+        ids = [_insert(writer, file, part) for part in described]
+        writer.append(np.array(ids), np.array([part.vectors[0] for part in described]))
+
+
+def relabel(writer: Writer, file: int, task: Task) -> None:
+    """Give a file's items the labels of `task`, which asks for the same pixels as before."""
+    _put_annotations(writer, file, task)
+    items = writer.sql.execute(
+        "SELECT id, frame, region, mask, own_patient FROM items WHERE file = ?", (file,)
+    )
+    for id, frame, region, mask, own_patient in items.fetchall():
+        for note in annotations_of(frame, task.annotations):
+            if _part(note, task.path) == (region, mask):
+                writer.sql.execute(
+                    "UPDATE items SET (patient, tags) = (?, ?) WHERE id = ?",
+                    (*_told(writer, note, own_patient), id),
+                )
+
+
+def put_vectors(
+    writer: Writer,
+    names: Sequence[str],
+    vectors: NDArray[Any],
+    series: Sequence[str] | None,
+    patients: Sequence[str] | None,
+    labels: Sequence[str] | None,
+) -> None:
+    """Add a file with one item for each name, in place of an earlier one of that name."""
+    sql = writer.sql
+
+    def numbers(table: str, texts: Sequence[str] | None, encode: Any) -> list[int | None]:
+        """None where nothing is given."""
+        known = {text: writer.number(table, encode(str(text))) for text in dict.fromkeys(texts or ()) if text}
+        return [known.get(text) for text in texts] if texts else [None] * len(names)
+
+    (before,) = sql.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()
+    encoded = [(os.fsencode(name),) for name in names]
+    insert = "INSERT OR IGNORE INTO files (source, folder, name) VALUES (0, x'', ?)"
+    files: Sequence[int] = range(before + 1, before + 1 + len(names))
+    if sql.executemany(insert, encoded).rowcount < len(names):
+        find = "SELECT id FROM files WHERE (source, folder, name) = (0, x'', ?)"
+        files = [sql.execute(find, name).fetchone()[0] for name in encoded]
+        if len(set(files)) < len(files):
+            raise BadOption("a name is given twice: give each vector its own")
+        sql.executemany("DELETE FROM items WHERE file = ?", zip(files))
+    header = writer.number("header", json.dumps({"patient_source": "series"}))
+    untagged = writer.number("tags", "{}")
+    sql.executemany(
+        f"""INSERT INTO items (file, series, patient, own_patient, header, tags) VALUES (
+            ?1, coalesce(?2, -?1), coalesce(?3, ?2, -?1), coalesce(?2, -?1), {header}, coalesce(?4, {untagged}))""",
+        zip(
+            files,
+            numbers("names", series, os.fsencode),
+            numbers("names", patients, os.fsencode),
+            numbers("tags", labels, lambda label: json.dumps({"label": label})),
+            strict=True,
+        ),
+    )
+    (last,) = sql.execute("SELECT max(id) FROM items").fetchone()
+    writer.append(np.arange(last + 1 - len(names), last + 1), vectors)
+
+
+def remove(writer: Writer, path: Source) -> int:
+    """Drop a file, or all below a folder, and return how many of them were images."""
+    changes, removed = writer.sql.total_changes, 0
+    for name in dict.fromkeys((locate(path), os.fspath(path))):
+        removed += writer.delete_files("id = ?", (writer.roots.file(writer.sql, name),))
+    for _, source, folder in list(writer.roots.folders(writer.sql, locate(path))):
+        removed += writer.delete_files("source = ? AND folder = ?", (source, folder))
+    if writer.sql.total_changes == changes:
+        raise LmepError(
+            f"nothing at {path} is in the index, so nothing was removed: lmep info lists its sources"
+        )
+    return removed
+
+
+def _put_annotations(writer: Writer, file: int, task: Task) -> None:
+    complete = annotations.has_every_frame(task.annotations) and not any(map(is_part, task.annotations))
+    writer.sql.execute(
+        "UPDATE files SET annotations = ?, settled = ? AND choice IS NULL WHERE id = ?",
+        (annotations.encode(task.annotations, task.path), complete, file),
+    )
+
+
+def _insert(writer: Writer, file: int, part: Described) -> int | None:
+    info = part.info
+    series, own_patient = (
+        -file if name == info.path else writer.number("names", os.fsencode(name))
+        for name in (info.series, info.patient)
+    )
+    header = {key: value for key in HEADER if (value := getattr(info, key))} | {"eight_bit": part.eight_bit}
+    return writer.sql.execute(
+        """INSERT INTO items (file, frame, region, mask, series, own_patient, patient, tags, header, position,
+            height, width, instance, digest) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (
+            *(file, info.frame, *_part(part.annotation, info.path)),
+            *(series, own_patient, *_told(writer, part.annotation, own_patient)),
+            *(writer.number("header", json.dumps(header)), info.position, *info.shape),
+            *(info.instance or None, part.digest),
+        ),
+    ).lastrowid
+
+
+def _part(annotation: Annotation, path: str) -> tuple[str | None, bytes | None]:
+    mask = annotations.relative_mask(annotation, path)
+    return json.dumps(annotation.region) if annotation.region else None, os.fsencode(mask) if mask else None
+
+
+def _told(writer: Writer, annotation: Annotation, own_patient: int) -> tuple[int, int]:
+    """The patient and the tags that a label table gives."""
+    patient = writer.number("names", os.fsencode(annotation.group)) if annotation.group else own_patient
+    return patient, writer.number("tags", json.dumps(tags_of(annotation), sort_keys=True))

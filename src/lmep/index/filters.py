@@ -1,0 +1,77 @@
+"""Which rows of an index match `where`. Each distinct value is tested once, never each row."""
+
+import os
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.batch.selection import TAGS, check_keys
+from lmep.index.snapshot import Snapshot
+from lmep.reading import FIELDS, Filter, Where
+
+NUMBERED = ("series", "patient")
+
+
+def matching(snapshot: Snapshot, where: Where | None) -> NDArray[np.bool_]:
+    """True for each row that is alive and matches. The array is shared: copy it to change it."""
+    alive = snapshot.remember("alive", lambda: snapshot.array("header") != 0)
+    if not where:
+        return alive
+
+    def compute() -> NDArray[np.bool_]:
+        conditions = Filter(where)
+        if not set(conditions.keys) <= set(FIELDS):
+            check_keys(conditions, keys(snapshot))
+        allowed = alive.copy()
+        for key in conditions.keys:
+            allowed &= _meets(snapshot, conditions, key)
+        return allowed
+
+    return snapshot.remember(repr(where), compute)
+
+
+def keys(snapshot: Snapshot) -> list[str]:
+    """Every key that this index can be filtered on."""
+
+    def compute() -> list[str]:
+        found = snapshot.sql.execute("SELECT DISTINCT key FROM tags, json_each(text)")
+        return list(dict.fromkeys([*FIELDS, *TAGS, *sorted(key for (key,) in found)]))
+
+    return snapshot.remember("keys", compute)
+
+
+def values(snapshot: Snapshot, key: str) -> tuple[list[str], NDArray[np.int32]]:
+    """The distinct texts under `key`, the empty one first, and which of them each row has.
+
+    A column of the label table goes before a header field of the same name.
+    """
+
+    def compute() -> tuple[list[str], NDArray[np.int32]]:
+        texts, which = {"": 0}, np.zeros(snapshot.rows, np.int32)
+        for table in ("header", "tags") if key in FIELDS else ("tags",):
+            found = snapshot.sql.execute(
+                f"SELECT {table}.id, value FROM {table}, json_each(text) WHERE key = ?", (key,)
+            ).fetchall()
+            if found:
+                ids, told = zip(*found, strict=True)
+                by_id = np.zeros(max(ids) + 2, np.int32)
+                by_id[list(ids)] = [texts.setdefault(text, len(texts)) for text in told]
+                given = by_id.take(snapshot.array(table), mode="clip")
+                np.copyto(which, given, where=given != 0)
+        return list(texts), which
+
+    return snapshot.remember(("values", key), compute)
+
+
+def _meets(snapshot: Snapshot, conditions: Filter, key: str) -> NDArray[np.bool_]:
+    texts, which = values(snapshot, key)
+    meets = np.array([conditions.accepts(key, text) for text in texts]).take(which)
+    if key not in NUMBERED:
+        return meets
+    named = snapshot.remember(
+        "names", lambda: [(id, os.fsdecode(text)) for id, text in snapshot.sql.execute("SELECT * FROM names")]
+    )
+    # A file that is its own series is found by its whole path only.
+    numbers = [id for id, name in named if conditions.accepts(key, name)]
+    numbers += [snapshot.number(text) or 0 for text in conditions.values[key]]
+    return np.isin(snapshot.array(key), numbers) | (meets & (which != 0))

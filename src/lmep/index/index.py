@@ -1,0 +1,310 @@
+"""`Index`, the face of this package. The command line and the viewer call nothing else here."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lmep.batch import Job, Progress, Selection
+from lmep.batch.selection import Source
+from lmep.descriptors import Recipe
+from lmep.descriptors.windows import WindowLike
+from lmep.errors import BadOption, LmepError, Unreadable
+from lmep.index import browse, catalogue, entries, filters, notes, search, update
+from lmep.index.items import Example, Group, Hits, Item, Query
+from lmep.index.queries import Sampler, combine
+from lmep.index.report import Report
+from lmep.index.search import Exclude, Per, Scope
+from lmep.index.snapshot import Reader, Snapshot
+from lmep.index.writer import writing
+from lmep.reading import Box, Filter, Frame, LabelTable, Where, reopen
+
+
+class Index:
+    """A searchable collection of images, kept in a folder.
+
+    Any number of threads and processes may search it while one adds to it. Each call sees what has been
+    committed so far.
+
+    Parameters
+    ----------
+    folder : path
+        Created if it is missing or empty, unless `create` is false.
+    descriptor, window, spacing, plane : optional
+        How images are read and described. The index remembers them: None means "as stored", and a value
+        that contradicts the stored one is refused.
+    regions : bool, optional
+        Also index windows of each frame, so that a search can say where the match is.
+
+    Examples
+    --------
+    >>> with lmep.Index("scans.lmep") as index:
+    ...     index.add("scans/")
+    ...     hits = index.search("query.dcm", k=10)
+    """
+
+    def __init__(
+        self,
+        folder: Source = ".lmep",
+        descriptor: str | None = None,
+        *,
+        window: WindowLike | None = None,
+        spacing: float | None = None,
+        plane: str | None = None,
+        regions: bool | None = None,
+        create: bool = True,
+    ) -> None:
+        options = {"descriptor": descriptor, "window": window, "spacing": spacing, "plane": plane}
+        asked = Recipe.of(**options)
+        self.folder = Path(folder).expanduser().resolve()
+        if not catalogue.exists(self.folder):
+            if not create:
+                raise LmepError(
+                    f"there is no index at {folder}: build one with lmep index, or name it with --index"
+                )
+            catalogue.create(self.folder, asked, bool(regions))
+        self._reader = Reader(self.folder)
+        self.recipe, self.regions = self._reader.recipe, self._reader.regions
+        try:
+            self.recipe.check(**options)
+            if regions not in (None, self.regions):
+                raise LmepError(
+                    f"it was built {'with' if self.regions else 'without'} regions: build another"
+                )
+        except LmepError as error:
+            self.close()
+            raise LmepError(f"cannot use the index {folder}: {error}") from None
+
+    def add(
+        self,
+        *sources: Source,
+        labels: LabelTable | Source | None = None,
+        where: Where | None = None,
+        skip: Sequence[str] = (),
+        all: bool = False,
+        dry_run: bool = False,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress | None = None,
+    ) -> Report:
+        """Describe what is new or changed under `sources`, and drop what is surely gone from them.
+
+        Parameters
+        ----------
+        *sources : paths or DICOMweb URLs
+        labels : path, optional
+            A label table. It limits the run to the images that it lists.
+        where : mapping, optional
+            Take only frames with these values, such as ``{"modality": ["CT", "MR"]}``.
+        skip : sequence of str
+            Leave out the paths that match these globs.
+        all : bool
+            Take in localisers, masks and later time points too.
+        dry_run : bool
+            Read headers only, and change nothing.
+        jobs : int, optional
+            The number of worker processes; by default one for each core.
+        scheduler : str, optional
+            The address of a Dask scheduler, whose workers then read and describe.
+        progress : callable, optional
+            Called with the files done and their total.
+        """
+        selection = Selection.of(sources, labels, where, skip, all)
+        job = Job((self.recipe,), Filter(selection.where), dry_run=dry_run)
+        return update.update(self._reader, selection, job, jobs, scheduler, progress)
+
+    def add_vectors(
+        self,
+        names: Sequence[str],
+        vectors: ArrayLike,
+        *,
+        series: Sequence[str] | None = None,
+        patients: Sequence[str] | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> None:
+        """Add features computed elsewhere, all or none. A hit's `path` is its name.
+
+        A name that was added before gets the new vector. By default each is a series and a patient of its own.
+        """
+        matrix = self._matrix(vectors)
+        columns = [
+            None if given is None else list(map(str, given)) for given in (names, series, patients, labels)
+        ]
+        for title, column in zip(("names", "series", "patients", "labels"), columns, strict=True):
+            if column is not None and len(column) != len(matrix):
+                raise BadOption(
+                    f"there are {len(matrix)} vectors but {len(column)} {title}: give one for each"
+                )
+        if columns[0]:
+            with writing(self._reader) as writer:
+                entries.put_vectors(writer, columns[0], matrix, *columns[1:])
+
+    def remove(self, *paths: Source) -> int:
+        """Drop files, all below folders, or vectors by name, and return how many. No source is touched."""
+        with writing(self._reader) as writer:
+            return sum(entries.remove(writer, path) for path in paths)
+
+    def search(
+        self,
+        query: Query | list[Query],
+        k: int = 10,
+        *,
+        frame: int | None = None,
+        region: tuple[int, int, int, int] | None = None,
+        mask: Source | NDArray[Any] | None = None,
+        like: Iterable[Query] = (),
+        unlike: Iterable[Query] = (),
+        where: Where | None = None,
+        exclude: Exclude = "patient",
+        per: Per = "series",
+        distance: str | None = None,
+    ) -> Hits:
+        """The `k` nearest images. Filters apply before the cut, and ties rank by path, then frame.
+
+        Parameters
+        ----------
+        query : path, array, Frame, Item, Example, or a list of them
+            Several are combined into one query.
+        frame, region, mask : optional
+            The part of the query to search by: a frame number (by default the middle one), a box
+            ``(x, y, width, height)``, a mask file or array.
+        like, unlike : iterable of queries
+            More examples, and counter-examples. `exclude` does not apply to them.
+        where : mapping, optional
+            The values that hits must have, such as ``{"label": "tumor"}``.
+        exclude : {"patient", "series", "none"}
+            Leave out the query's own.
+        per : {"series", "patient", "frame"}
+            Give each of these once, by its best frame.
+        distance : str, optional
+            By default the descriptor's own.
+        """
+        scope = Scope(k, where, exclude, per, distance)
+        scope.check(self.recipe.descriptor)
+        sampler = Sampler(self.recipe, self.read, self._stored)
+        queries = [
+            sampler.sample(one if isinstance(one, Example) else Example(one, frame, region, mask))
+            for one in (query if isinstance(query, list) else [query])
+        ]
+        if not queries:
+            raise BadOption("there is nothing to search by: give at least one image")
+        wanted, unwanted = [*queries, *map(sampler.sample, like)], list(map(sampler.sample, unlike))
+
+        def find(snapshot: Snapshot) -> Hits:
+            own = search.own_numbers(snapshot, scope, queries)
+            allowed = search.candidates(snapshot, scope, own, unwanted)
+            (hits,) = search.nearest(snapshot, combine(wanted, unwanted, self.recipe)[None], scope, allowed)
+            said = [
+                *sampler.notes,
+                *notes.on_queries(snapshot, queries),
+                *notes.on_scope(scope, bool(own), len(hits)),
+            ]
+            return Hits(hits, [sample.example for sample in queries], list(dict.fromkeys(said)))
+
+        return self._reader.read(find)
+
+    def nearest(
+        self,
+        vector: ArrayLike,
+        k: int = 10,
+        *,
+        where: Where | None = None,
+        per: Per = "frame",
+        distance: str | None = None,
+    ) -> Any:
+        """The `k` hits nearest to a vector; for a matrix, a list of such lists, found in one scan."""
+        scope = Scope(k, where, "none", per, distance)
+        scope.check(self.recipe.descriptor)
+        matrix = self._matrix(np.atleast_2d(vector))
+        found = self._reader.read(lambda at: search.nearest(at, matrix, scope, search.candidates(at, scope)))
+        return found if np.ndim(vector) == 2 else found[0]
+
+    def info(self) -> dict[str, Any]:
+        """How the index was built, how much it holds, and what was skipped. It checks the catalogue too."""
+        stored = self.recipe.to_json()
+        built = {
+            "format": catalogue.FORMAT,
+            "length": self._reader.descriptor.length,
+            "regions": self.regions,
+        }
+        return stored | built | self._reader.read(browse.info)
+
+    def totals(self) -> dict[str, Any]:
+        """The numbers of files, frames, series and patients, and where the patients came from."""
+        return self._reader.read(lambda at: at.remember("totals", lambda: browse.totals(at)))
+
+    @property
+    def revision(self) -> int:
+        """Grows with each commit, so that a viewer can tell cheaply that something has changed."""
+        return self._reader.read(lambda at: at.revision)
+
+    def item(self, id: int) -> Item:
+        for item in self._reader.read(lambda at: at.items([id])):
+            return item
+        raise LmepError(f"the index has no item {id}: it may have been removed, or indexed again")
+
+    def items(self, where: Where | None = None, offset: int = 0, limit: int | None = None) -> list[Item]:
+        """The matching items, series by series, each in the order of position."""
+        return self._reader.read(lambda at: browse.items(at, where, _page(offset, limit)))
+
+    def groups(
+        self, key: str, where: Where | None = None, offset: int = 0, limit: int | None = None
+    ) -> list[Group]:
+        """The patients, series, labels or other values of `key` among the matching items."""
+        return self._reader.read(lambda at: browse.groups(at, key, where, _page(offset, limit)))
+
+    def filter_keys(self) -> list[str]:
+        """The keys that `where` takes."""
+        return self._reader.read(filters.keys)
+
+    def holds(self, path: Source) -> bool:
+        """Whether this file is one of the indexed images."""
+        return self._reader.read(lambda at: browse.holds(at, path))
+
+    def read(self, item: Item) -> Frame:
+        """The item's whole frame, from its source."""
+        if item.shape == (0, 0):
+            raise Unreadable("only its vector was added, so there is no image")
+        frames = reopen(item.path, self.recipe.plane)
+        if item.frame >= len(frames):
+            raise Unreadable("the file has changed since it was indexed: run lmep index again")
+        return frames[item.frame]
+
+    def vector(self, item: Item) -> NDArray[np.float32]:
+        return self._stored(item)[0]
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Index({os.fspath(self.folder)!r}, descriptor={self.recipe.descriptor!r})"
+
+    def _stored(self, item: Item) -> tuple[NDArray[np.float32], Box | None]:
+        def look_up(at: Snapshot) -> tuple[NDArray[np.float32], Box | None]:
+            for row, stored in zip(at.rows_of([item.id]), at.items([item.id]), strict=False):
+                if stored.path == item.path:
+                    return at.generation.vectors.view(at.rows)[row].copy(), stored.region
+            raise LmepError(f"{item.path} is not in this index as that item: search by its path")
+
+        return self._reader.read(look_up)
+
+    def _matrix(self, vectors: ArrayLike) -> NDArray[np.float32]:
+        matrix, length = np.asarray(vectors, np.float32), self._reader.descriptor.length
+        if matrix.ndim != 2 or matrix.shape[1] != length:
+            raise LmepError(
+                f"{self.recipe.descriptor} has {length} values a vector, but these have shape {matrix.shape}"
+            )
+        return matrix
+
+
+def _page(offset: int, limit: int | None) -> slice:
+    return slice(offset, None if limit is None else offset + limit)

@@ -1,0 +1,169 @@
+"""Compare the sources with the catalogue: what must be read, relabelled or dropped. Nothing is written."""
+
+import json
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from lmep.batch import Selection, Skipped, Task
+from lmep.batch.selection import lies_in
+from lmep.index import annotations
+from lmep.index.report import Report
+from lmep.index.roots import Roots
+from lmep.reading import SKIPPED, Entry, Listing, is_url
+from lmep.text import count
+
+log = logging.getLogger("lmep")
+
+RETRY = "retry"  # stands in for a choice, after a failure that may pass
+
+
+class Known(NamedTuple):
+    """A row of the table `files`."""
+
+    size: int
+    modified: int
+    settled: int
+    described: int
+    skips: str | None
+    id: int
+    annotations: str | None
+    choice: str | None
+
+
+class Relabel(NamedTuple):
+    file: int
+    task: Task
+
+
+class Gone(NamedTuple):
+    file: int
+
+
+Step = Task | Relabel | Gone
+
+
+def choice(task: Task, selection: Selection) -> str:
+    """The options that decide which frames of a file are left out."""
+    return json.dumps([task.everything, task.aside, dict(selection.where)], sort_keys=True, default=list)
+
+
+class Plan:
+    def __init__(self, sql: sqlite3.Connection, roots: Roots, selection: Selection, report: Report) -> None:
+        self._sql, self._roots, self._selection, self._report = sql, roots, selection, report
+
+    def __iter__(self) -> Iterator[Step]:
+        for source in self._selection.sources:
+            unseen = {path for path, _, _ in self._roots.folders(self._sql, source)}
+            missing: list[tuple[str, int, int]] = []
+            empty = True
+            for listing in self._selection.listings(source):
+                known = self._known(listing.folder, None if unseen or os.path.isdir(source) else listing)
+                unseen.discard(listing.folder)
+                yield from self._compare(listing, known)
+                missing += _files(listing.folder, known)
+                empty = empty and all(entry.name.startswith(".") for entry in listing.entries)
+            # A server's listing may be partial, so only a folder's run drops anything.
+            if not is_url(source) and os.path.isdir(source):
+                missing += (file for folder in unseen for file in _files(folder, self._known(folder)))
+                yield from self._gone(source, missing, empty)
+
+    def _known(self, folder: str, only: Listing | None = None) -> dict[str, tuple[object, ...]]:
+        source, inside, _ = self._roots.place(folder + "/")
+        query = f"SELECT name, {', '.join(Known._fields)} FROM files WHERE source = ? AND folder = ?"
+        if only and len(only.entries) == 1:  # a named file does not pay for its neighbours
+            found = self._sql.execute(
+                f"{query} AND name = ?", (source, inside, os.fsencode(only.entries[0].name))
+            )
+        else:
+            found = self._sql.execute(query, (source, inside))
+        return {os.fsdecode(row[0]): row[1:] for row in found}
+
+    def _compare(self, listing: Listing, known: dict[str, tuple[object, ...]]) -> Iterator[Step]:
+        """Take the listed files out of `known`."""
+        if listing.error:
+            self._report.skipped.append(Skipped(listing.folder, listing.error, passing=True))
+        plain = self._selection.labels is None
+        for entry in listing.entries:
+            row = known.pop(entry.name, None)
+            if plain and row and row[:5] == (entry.size, entry.modified, 1, 1, None):
+                self._report.unchanged += 1  # nearly every file of a second run, so nothing is built for it
+            elif step := self._step(f"{listing.folder}/{entry.name}", entry, row and Known._make(row)):
+                yield step
+
+    def _step(self, path: str, entry: Entry, old: Known | None) -> Step | None:
+        task = self._selection.task(path, entry)
+        if task is None:
+            self._report.unlisted += 1
+            return None
+        if task.aside == SKIPPED:
+            self._report.skipped.append(Skipped(path, SKIPPED, "left out"))
+            return None
+        if old is None:
+            return task
+        listed = task.annotations if self._selection.labels else None
+        stored = annotations.decode(old.annotations, path) if old.described else ()
+        task = replace(task, annotations=annotations.merged(stored, listed))
+        encoded = annotations.encode(task.annotations, path)
+        if self._must_read(task, encoded, old):
+            frames = self._sql.execute("SELECT frame FROM items WHERE file = ?", (old.id,))
+            return replace(task, keep=frozenset(frame for (frame,) in frames))
+        self._report.skipped += (Skipped(path, *skip) for skip in json.loads(old.skips or "[]"))
+        if old.described and encoded != old.annotations:
+            return Relabel(old.id, task)
+        self._report.unchanged += old.described
+        return None
+
+    def _must_read(self, task: Task, encoded: str | None, old: Known) -> bool:
+        if (task.size, task.modified) != (old.size, old.modified):
+            return True
+        if old.choice not in (None, choice(task, self._selection)):
+            return True
+        if encoded == old.annotations:
+            return False
+        # Where frames were left out, a new label or a row for one frame may take them in.
+        partial = old.choice is not None
+        needed = [annotations.pixels_needed(text, by_frame=partial) for text in (encoded, old.annotations)]
+        return needed[0] != needed[1] or (partial and bool(self._selection.where))
+
+    def _gone(self, source: str, missing: list[tuple[str, int, int]], empty: bool) -> Iterator[Gone]:
+        mounts = [os.fsdecode(path) for (path,) in self._sql.execute("SELECT path FROM mounts")]
+        away = [source] if empty else list(filter(_unmounted, mounts))
+        kept = dict.fromkeys(away, 0)
+        for path, file, described in missing:
+            if drive := next((drive for drive in away if lies_in(path, drive)), None):
+                kept[drive] += described
+            elif _surely_gone(path):
+                self._report.removed += described
+                yield Gone(file)
+        for drive, number in kept.items():
+            if number:
+                log.warning(
+                    "%s is empty or not mounted, so the index keeps its %s. lmep remove drops them.",
+                    drive,
+                    count(number, "file"),
+                )
+
+
+def _files(folder: str, known: dict[str, tuple[object, ...]]) -> Iterator[tuple[str, int, int]]:
+    for name, row in known.items():
+        file = Known._make(row)
+        yield f"{folder}/{name}", file.id, file.described
+
+
+def _unmounted(path: str) -> bool:
+    try:
+        return not os.path.ismount(path) and all(name.startswith(".") for name in os.listdir(path))
+    except OSError:
+        return not os.path.isfile(path)
+
+
+def _surely_gone(path: str) -> bool:
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

@@ -1,0 +1,86 @@
+"""Turn what a user searches by into frames and one vector."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.descriptors import Recipe, as_frame, lookup
+from lmep.errors import BadOption, LmepError
+from lmep.index.items import Example, Item, Query
+from lmep.reading import Box, Frame, read_mask, reopen
+
+Stored = Callable[[Item], tuple[NDArray[np.float32], Box | None]]  #: the vector of an item, and its region
+PUSH = 0.5  # how far counter-examples push the query, as a share of their distance from it
+
+
+@dataclass
+class Sample:
+    """An example that has been read and described."""
+
+    example: Example  #: with its frame number decided, and its mask as an array
+    vector: NDArray[np.float32]
+    frame: Frame | None  #: None for a whole indexed item, which needs no decoding
+
+
+class Sampler:
+    """Treats examples as the indexed images were, and keeps notes of what it assumed."""
+
+    def __init__(self, recipe: Recipe, read_item: Callable[[Item], Frame], vector_of: Stored) -> None:
+        self._recipe, self._read_item, self._vector_of = recipe, read_item, vector_of
+        self.notes: list[str] = []
+
+    def sample(self, query: Query) -> Sample:
+        example = query if isinstance(query, Example) else Example(query)
+        image, number, region, mask = example
+        if isinstance(image, Item) and mask is None and region is None:
+            vector, own_region = self._vector_of(image)
+            if image.region == own_region:
+                return Sample(Example(image, image.frame, image.region), vector, None)
+            region = image.region  # a hit that marks a place in its frame
+        try:
+            frame, frames = self._frame(image, number)
+            if isinstance(mask, str | os.PathLike):
+                mask = self._mask(mask, frame, frames)
+            vector = self._recipe.describe(frame, mask, region)
+        except LmepError as error:
+            if not isinstance(image, str | os.PathLike):
+                raise
+            raise type(error)(f"{image}: {error}") from error
+        return Sample(Example(image, frame.frame, region and Box(*region), mask), vector, frame)
+
+    def _frame(self, image: Any, number: int | None) -> tuple[Frame, int]:
+        """The frame to search by, and how many its file has."""
+        if isinstance(image, Item):
+            return self._read_item(image), 1
+        frames = (
+            reopen(image, self._recipe.plane) if isinstance(image, str | os.PathLike) else [as_frame(image)]
+        )
+        if number is None:
+            number = len(frames) // 2
+            if len(frames) > 1:
+                self.notes.append(
+                    f"{image} has {len(frames)} frames: searching by the middle one, {number}. --frame picks another."
+                )
+        if not 0 <= number < len(frames):
+            raise BadOption(f"there is no frame {number}: choose from 0 to {len(frames) - 1}")
+        return frames[number], len(frames)
+
+    def _mask(self, path: str | os.PathLike[str], frame: Frame, frames: int) -> NDArray[np.bool_]:
+        try:
+            return read_mask(path, self._recipe.plane).of(frame, frames)
+        except LmepError as error:
+            raise type(error)(f"the mask {path}: {error}") from error
+
+
+def combine(like: Sequence[Sample], unlike: Sequence[Sample], recipe: Recipe) -> NDArray[np.float32]:
+    """One vector for several examples: their mean, moved away from that of the counter-examples (Rocchio)."""
+    vector: NDArray[np.float32] = np.mean([sample.vector for sample in like], axis=0)
+    if unlike:
+        vector += PUSH * (vector - np.mean([sample.vector for sample in unlike], axis=0))
+        if lookup(recipe.descriptor).histogram:
+            vector = vector.clip(min=0)
+    return vector

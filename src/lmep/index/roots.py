@@ -1,0 +1,78 @@
+"""Where the files of an index are now. A root may have moved together with the index."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from lmep.batch.selection import lies_in
+from lmep.reading import is_url
+
+Place = tuple[int, bytes, bytes]  #: source, folder, name
+
+
+class Roots:
+    def __init__(self, sql: sqlite3.Connection, folder: Path) -> None:
+        self._folder = folder
+        self.by_source = {
+            source: self._find(sql, source, os.fsdecode(root), relative)
+            for source, root, relative in sql.execute("SELECT id, root, relative FROM sources").fetchall()
+        }
+
+    def path(self, source: int, inside: bytes) -> str:
+        return self.by_source[source] + os.fsdecode(inside)
+
+    def place(self, path: str) -> Place:
+        """How the catalogue names a path: from the deepest root above it."""
+        above = (source for source, root in self.by_source.items() if path.startswith(root))
+        source = max(above, key=lambda source: len(self.by_source[source]))
+        inside = os.fsencode(path[len(self.by_source[source]) :])
+        cut = inside.rfind(b"/") + 1
+        return source, inside[:cut], inside[cut:]
+
+    def file(self, sql: sqlite3.Connection, path: str) -> int | None:
+        """The id of the file, or of the vector, with this path."""
+        for place in (self.place(path), (0, b"", os.fsencode(path))):
+            if found := sql.execute(
+                "SELECT id FROM files WHERE (source, folder, name) = (?, ?, ?)", place
+            ).fetchone():
+                return int(found[0])
+        return None
+
+    def folders(self, sql: sqlite3.Connection, top: str) -> Iterator[tuple[str, int, bytes]]:
+        """The path, source and catalogue name of each folder with files, at or below `top`."""
+        for source, root in self.by_source.items():
+            if source and (lies_in(top + "/", root) or lies_in(root, top)):
+                start = os.fsencode((top.rstrip("/") + "/")[len(root) :])
+                for (folder,) in sql.execute(
+                    "SELECT DISTINCT folder FROM files WHERE source = ? AND folder >= ? AND folder < ?",
+                    (source, start, start + b"\xff" * 256),
+                ).fetchall():
+                    yield self.path(source, folder)[:-1], source, folder
+
+    def cover(self, sql: sqlite3.Connection, source: str) -> None:
+        """Add a root for `source` unless one holds it, and write down where all roots are now."""
+        if is_url(source):
+            root = source.partition("?")[0].partition("/studies")[0]
+        else:
+            root = source if os.path.isdir(source) else os.path.dirname(source)
+        root = root.rstrip("/") + "/"
+        if not self.place(root)[0]:
+            self.by_source[max(self.by_source) + 1] = root
+        for number, root in self.by_source.items():
+            if is_url(root) or os.path.isdir(root):
+                relative = None if is_url(root) else os.fsencode(os.path.relpath(root, self._folder))
+                sql.execute("REPLACE INTO sources VALUES (?, ?, ?)", (number, os.fsencode(root), relative))
+
+    def _find(self, sql: sqlite3.Connection, source: int, root: str, relative: bytes | None) -> str:
+        if relative is None:
+            return root
+        moved = os.path.normpath(self._folder / os.fsdecode(relative)).rstrip("/") + "/"
+        if moved == root:
+            return root
+        # The index is in a new place. Its files tell whether they came along.
+        sample = sql.execute(
+            "SELECT CAST(folder || name AS BLOB) FROM files WHERE source = ? AND described LIMIT 100",
+            (source,),
+        )
+        return moved if any(os.path.exists(moved + os.fsdecode(inside)) for (inside,) in sample) else root

@@ -1,0 +1,64 @@
+-- Paths are bytes, as the file system has them. A file's path is root || folder || name.
+
+CREATE TABLE state (
+    recipe TEXT NOT NULL,                   -- JSON: how images are read and described
+    regions INTEGER NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,    -- counts the commits
+    generation INTEGER NOT NULL DEFAULT 0,  -- names the folder of the vectors
+    rows INTEGER NOT NULL DEFAULT 0,        -- vectors committed; later ones in the files mean nothing
+    untidy INTEGER NOT NULL DEFAULT 0       -- items have changed or gone since the last tidying
+);
+
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY,
+    root BLOB NOT NULL,
+    relative BLOB                           -- the same root as seen from the index, for when both move
+);
+INSERT INTO sources VALUES (0, x'', NULL);  -- holds the names of vectors computed elsewhere
+
+CREATE TABLE mounts (path BLOB PRIMARY KEY);  -- mount points and links that files were reached through
+
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY,
+    source INTEGER NOT NULL,
+    folder BLOB NOT NULL,
+    name BLOB NOT NULL,
+    size INTEGER,
+    modified INTEGER,
+    annotations TEXT,                       -- JSON: the file's rows of label tables
+    choice TEXT,                            -- the options that left frames out, if any did
+    settled INTEGER NOT NULL DEFAULT 1,     -- no later run without a table could want more of it
+    described INTEGER NOT NULL DEFAULT 1,   -- it has items
+    skips TEXT,                             -- JSON: [reason, kind, frames] for what it did not give
+    UNIQUE (source, folder, name)
+);
+
+-- One for each vector: a frame, or an annotated part of one. Ids ascend with the rows of the vectors.
+CREATE TABLE items (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    file INTEGER NOT NULL,
+    frame INTEGER NOT NULL DEFAULT 0,
+    region TEXT,                            -- JSON: [x, y, width, height]
+    mask BLOB,                              -- relative to the file's folder
+    series INTEGER NOT NULL,                -- a name, or minus the id of the file that stands for it
+    patient INTEGER NOT NULL,               -- likewise: the table's group, else own_patient
+    own_patient INTEGER NOT NULL,
+    header INTEGER NOT NULL,                -- what the file says of the frame
+    tags INTEGER NOT NULL,                  -- what the label table says
+    position REAL,
+    height INTEGER NOT NULL DEFAULT 0,
+    width INTEGER NOT NULL DEFAULT 0,
+    instance TEXT,
+    digest BLOB,
+    hidden INTEGER NOT NULL DEFAULT 0       -- another copy of the same instance answers for it
+);
+CREATE INDEX items_of_file ON items (file);
+CREATE INDEX items_of_instance ON items (instance, frame, digest) WHERE instance IS NOT NULL;
+
+-- What many items share is stored once.
+CREATE TABLE names (id INTEGER PRIMARY KEY, text BLOB NOT NULL UNIQUE);
+CREATE TABLE header (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);  -- a JSON object
+CREATE TABLE tags (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);    -- a JSON object
+
+-- Columns of the items as arrays in the order of the vectors, so that a filter costs no SQL for each row.
+CREATE TABLE arrays (name TEXT, chunk INTEGER, data BLOB NOT NULL, PRIMARY KEY (name, chunk));

@@ -1,0 +1,134 @@
+"""Exact search: choose the rows that may answer, scan them, and rank the hits."""
+
+import json
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep import distances
+from lmep.descriptors import lookup
+from lmep.errors import BadOption
+from lmep.index import filters
+from lmep.index.items import Hit, Item
+from lmep.index.queries import Sample
+from lmep.index.snapshot import Snapshot
+from lmep.reading import Where
+
+Exclude = Literal["none", "series", "patient"]
+Per = Literal["frame", "series", "patient"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which hits are wanted."""
+
+    k: int
+    where: Where | None
+    exclude: Exclude
+    per: Per
+    distance: str | None
+
+    def check(self, descriptor: str) -> None:
+        if not isinstance(self.k, int | np.integer) or self.k < 1:
+            raise BadOption(f"k must be a whole number from 1 up, not {self.k!r}")
+        for name, choices in (("exclude", get_args(Exclude)), ("per", get_args(Per))):
+            if getattr(self, name) not in choices:
+                raise BadOption(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        if self.distance is not None:
+            distances.check(self.distance, lookup(descriptor).histogram)
+
+
+def own_numbers(snapshot: Snapshot, scope: Scope, queries: Sequence[Sample]) -> set[int]:
+    """The series or patients that `scope` leaves out for these queries."""
+    if scope.exclude == "none":
+        return set()
+    return {number for query in queries for number in _own(snapshot, query, scope.exclude)}
+
+
+def candidates(
+    snapshot: Snapshot, scope: Scope, own: Collection[int] = (), unlike: Sequence[Sample] = ()
+) -> NDArray[np.bool_] | None:
+    """The rows that may answer, or None for all."""
+    allowed = filters.matching(snapshot, scope.where)
+    for number in own:
+        allowed = allowed & (snapshot.array(scope.exclude) != number)
+    if refused := [item.id for sample in unlike if isinstance(item := sample.example.image, Item)]:
+        allowed = allowed.copy()
+        allowed[snapshot.rows_of(refused)] = False
+    alive = filters.matching(snapshot, None)
+    return None if allowed is alive and snapshot.remember("all alive", alive.all) else allowed
+
+
+def nearest(
+    snapshot: Snapshot, vectors: NDArray[np.float32], scope: Scope, allowed: NDArray[np.bool_] | None
+) -> list[list[Hit]]:
+    """The hits for each of `vectors`."""
+    if not snapshot.rows:
+        return [[] for _ in vectors]
+    groups = None if scope.per == "frame" else snapshot.array(scope.per)
+    found = snapshot.generation.vectors.nearest_many(
+        vectors,
+        min(scope.k, snapshot.rows),
+        count=snapshot.rows,
+        allowed=allowed,
+        groups=groups,
+        distance=scope.distance,
+    )
+    return [_hits(snapshot, rows, lengths, groups, scope.k) for rows, lengths in found]
+
+
+def _hits(
+    snapshot: Snapshot, rows: NDArray[Any], lengths: NDArray[Any], groups: NDArray[Any] | None, k: int
+) -> list[Hit]:
+    ids = np.array(snapshot.ids(rows), np.int64)
+    if (lengths[1:] == lengths[:-1]).any():
+        order = np.lexsort((_collection_order(snapshot, ids), lengths))
+        if groups is not None:
+            order = order[np.sort(np.unique(groups[rows[order]], return_index=True)[1])]
+        ids, lengths = ids[order], lengths[order]
+    return [
+        Hit(**fields, distance=float(length), rank=rank)
+        for rank, (fields, length) in enumerate(
+            zip(snapshot.fields(ids[:k].tolist()), lengths, strict=False), 1
+        )
+    ]
+
+
+def _collection_order(snapshot: Snapshot, ids: NDArray[np.int64]) -> NDArray[np.intp]:
+    """Each item's place among `ids` by path, then frame: rows lie as they were added, which runs vary."""
+    roots = {source: os.fsencode(root) for source, root in snapshot.roots.by_source.items()}
+    found = snapshot.sql.execute(
+        """SELECT wanted.key, source, CAST(folder || name AS BLOB), frame, items.id FROM json_each(?) AS wanted
+        CROSS JOIN items ON items.id = wanted.value CROSS JOIN files ON files.id = file""",
+        (json.dumps(ids.tolist()),),
+    )
+    ranked = sorted((roots[source] + inside, frame, id, at) for at, source, inside, frame, id in found)
+    return np.argsort([at for *_, at in ranked])
+
+
+def _own(snapshot: Snapshot, query: Sample, key: str) -> set[int]:
+    """The numbers of the query's series or patient. What the index knows goes before the file's header."""
+    image, sql = query.example.image, snapshot.sql
+    if isinstance(image, Item):
+        return {number for (number,) in sql.execute(f"SELECT {key} FROM items WHERE id = ?", (image.id,))}
+    frame = query.frame
+    assert frame is not None
+    if frame.path and (file := snapshot.roots.file(sql, frame.path)):
+        indexed = sql.execute(
+            f"SELECT {key}, frame = ? FROM items WHERE file = ?", (frame.frame, file)
+        ).fetchall()
+        if indexed:
+            return {number for number, same in indexed if same} or {number for number, _ in indexed}
+    series = snapshot.number(frame.series) if frame.series else None
+    if key == "series":
+        return {series} if series else set()
+    # A label table may have given the query's series, or its patient ID, other names.
+    patient = snapshot.number(frame.patient) if frame.patient else None
+    for column, number in (("series", series), ("own_patient", patient)):
+        if number and (same := snapshot.array(column) == number).any():
+            return set(np.unique(snapshot.array("patient")[same]).tolist())
+    return {patient} if patient else set()

@@ -1,0 +1,171 @@
+"""The index as one commit left it. A writer in any process may go on meanwhile."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.descriptors import Descriptor, Recipe, lookup
+from lmep.index import arrays, catalogue
+from lmep.index.generation import Generation
+from lmep.index.items import Item
+from lmep.index.roots import Roots
+from lmep.reading import Box
+
+T = TypeVar("T")
+REMEMBERED = 32  # filters and orderings, each about as long as the index
+
+
+@dataclass
+class Commit:
+    """What all snapshots of one commit share."""
+
+    revision: int
+    rows: int
+    generation: Generation
+    roots: Roots
+    arrays: dict[str, NDArray[np.int32]] = field(default_factory=dict)
+    derived: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class Snapshot:
+    def __init__(self, sql: sqlite3.Connection, commit: Commit, recipe: Recipe) -> None:
+        self.sql, self._commit, self.recipe = sql, commit, recipe
+        self.revision = commit.revision
+        self.rows, self.generation, self.roots = commit.rows, commit.generation, commit.roots
+
+    def array(self, name: str) -> NDArray[np.int32]:
+        """One of `arrays.COLUMNS`, with a value for each row."""
+        if name not in self._commit.arrays:
+            self._commit.arrays[name] = arrays.load(self.sql, name, self.rows)
+        return self._commit.arrays[name]
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """What `compute` gives, kept until the next commit."""
+        derived = self._commit.derived
+        try:
+            value: T = derived[key]
+        except KeyError:
+            if len(derived) >= REMEMBERED:
+                derived.clear()
+            value = derived[key] = compute()
+        return value
+
+    def ids(self, rows: Iterable[int] | NDArray[Any]) -> list[int]:
+        ids: list[int] = self.generation.ids(self.rows)[np.asarray(rows, np.intp)].tolist()
+        return ids
+
+    def rows_of(self, ids: Sequence[int]) -> NDArray[np.intp]:
+        """The rows of those items that have one."""
+        every = self.generation.ids(self.rows)
+        rows = np.searchsorted(every, np.asarray(ids, np.int64))
+        inside = rows < self.rows
+        return rows[inside][every[rows[inside]] == np.asarray(ids)[inside]]
+
+    def number(self, name: str) -> int | None:
+        """The number that stands for a series or a patient in the arrays."""
+        found = self.sql.execute("SELECT id FROM names WHERE text = ?", (os.fsencode(name),)).fetchone()
+        if found:
+            return int(found[0])
+        file = self.roots.file(self.sql, name)
+        return None if file is None else -file
+
+    def items(self, ids: Sequence[int]) -> list[Item]:
+        """The items with these ids, in the same order, without those that are gone."""
+        return [Item(**fields) for fields in self.fields(ids)]
+
+    def fields(self, ids: Sequence[int]) -> list[dict[str, Any]]:
+        found = self.sql.execute(
+            """SELECT items.id, source, CAST(folder || name AS BLOB), frame, series.text, patient.text, region,
+                   mask, position, height, width, header.text, tags.text
+            FROM json_each(?) AS wanted
+            CROSS JOIN items ON items.id = wanted.value CROSS JOIN files ON files.id = file
+            CROSS JOIN header ON header.id = header CROSS JOIN tags ON tags.id = tags
+            LEFT JOIN names AS series ON series.id = series LEFT JOIN names AS patient ON patient.id = patient""",
+            (json.dumps(ids),),
+        )
+        by_id = {row[0]: self._fields(*row) for row in found}
+        return [by_id[id] for id in ids if id in by_id]
+
+    def _fields(self, *row: Any) -> dict[str, Any]:
+        id, source, inside, frame, series, patient, region, mask, position, height, width, header, tags = row
+        path = self.roots.path(source, inside)
+        header, tags = _parsed(header), dict(_parsed(tags))
+        return {
+            "id": id,
+            "path": path,
+            "frame": frame,
+            "series": path if series is None else os.fsdecode(series),
+            "patient": path if patient is None else os.fsdecode(patient),
+            "label": tags.pop("label", None),
+            "region": region and Box(*json.loads(region)),
+            "mask": mask and os.path.normpath(os.path.join(os.path.dirname(path), os.fsdecode(mask))),
+            "position": position,
+            "shape": (height, width),
+            "spacing": tuple(header["spacing"]) if "spacing" in header else None,
+            **{key: header.get(key, "") for key in ("modality", "body_part", "series_description")},
+            "columns": tags,
+        }
+
+
+_parsed = lru_cache(maxsize=1024)(json.loads)
+
+
+class Reader:
+    """Hands out snapshots to any number of threads."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with catalogue.explained(folder):
+            self._idle = [catalogue.connect(folder)]
+            recipe, regions = self._idle[0].execute("SELECT recipe, regions FROM state").fetchone()
+        self.recipe, self.regions = Recipe.from_json(json.loads(recipe)), bool(regions)
+        self.descriptor: Descriptor = lookup(self.recipe.descriptor)
+        self._latest: Commit | None = None
+
+    def read(self, work: Callable[[Snapshot], T]) -> T:
+        """Do `work` on the latest commit, and again if a compaction takes its files away meanwhile."""
+        with catalogue.explained(self.folder):
+            try:
+                sql = self._idle.pop()
+            except IndexError:
+                sql = catalogue.connect(self.folder)
+            try:
+                while True:
+                    sql.execute("BEGIN")
+                    revision, generation, rows = sql.execute(
+                        "SELECT revision, generation, rows FROM state"
+                    ).fetchone()
+                    try:
+                        return work(Snapshot(sql, self._commit(sql, revision, generation, rows), self.recipe))
+                    except (OSError, ValueError):
+                        sql.rollback()
+                        if sql.execute("SELECT generation FROM state").fetchone() == (generation,):
+                            raise
+            finally:
+                sql.rollback()
+                self._idle.append(sql)
+
+    def close(self) -> None:
+        self._latest = None
+        while self._idle:
+            self._idle.pop().close()
+
+    def _commit(self, sql: sqlite3.Connection, revision: int, number: int, rows: int) -> Commit:
+        latest = self._latest
+        if latest and latest.revision == revision:
+            return latest
+        same = latest and latest.generation.number == number
+        generation = (
+            latest.generation if latest and same else Generation(self.folder, number, self.descriptor)
+        )
+        generation.check(rows)
+        self._latest = commit = Commit(revision, rows, generation, Roots(sql, self.folder))
+        return commit

@@ -1,0 +1,123 @@
+"""Bring an index up to date with its sources: plan, describe in workers, enter the results."""
+
+import os
+import pickle
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import lru_cache
+
+from lmep.batch import Described, Job, Progress, Selection, Skipped, Task
+from lmep.batch.pool import run
+from lmep.batch.selection import parents
+from lmep.batch.task import Outcome
+from lmep.index import copies, entries
+from lmep.index.plan import RETRY, Gone, Plan, Relabel, choice
+from lmep.index.report import Report
+from lmep.index.roots import Roots
+from lmep.index.snapshot import Reader
+from lmep.index.writer import Writer, writing
+
+
+def update(
+    reader: Reader,
+    selection: Selection,
+    job: Job,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress | None,
+) -> Report:
+    if job.dry_run:
+        return reader.read(
+            lambda at: _Update(at.sql, at.roots, None, selection).carry_out(job, jobs, scheduler, progress)
+        )
+    with writing(reader) as writer:
+        return _Update(writer.sql, writer.roots, writer, selection).carry_out(job, jobs, scheduler, progress)
+
+
+class _Update:
+    """One run. Without a writer it is a dry run."""
+
+    def __init__(
+        self, sql: sqlite3.Connection, roots: Roots, writer: Writer | None, selection: Selection
+    ) -> None:
+        self.sql, self.roots, self.writer, self.selection = sql, roots, writer, selection
+        self._report = Report()
+        self._note_drives = lru_cache(64)(self._note_drive)
+
+    def carry_out(
+        self, job: Job, jobs: int | None, scheduler: str | None, progress: Progress | None
+    ) -> Report:
+        self.selection.name_missing()
+        if self.writer:
+            for source in self.selection.sources:
+                self.roots.cover(self.sql, source)
+        idle: Callable[[], None] = self.writer.commit_if_due if self.writer else lambda: None
+        # The tasks wait on disk: counting them first gives the progress a total, at no cost in memory.
+        with tempfile.TemporaryFile() as queue:
+            total = 0
+            for task in self._plan():
+                pickle.dump(task, queue)
+                total += 1
+            queue.seek(0)
+            with closing(
+                run((pickle.load(queue) for _ in range(total)), job, jobs, scheduler, idle)
+            ) as outcomes:
+                if progress:
+                    progress(0, total)
+                for done, (task, outcome) in enumerate(outcomes, 1):
+                    self._enter(task, outcome)
+                    idle()
+                    if progress:
+                        progress(done, total)
+        return self._report
+
+    def _plan(self) -> Iterator[Task]:
+        """Do the steps that need no decoding, and yield the others."""
+        for step in Plan(self.sql, self.roots, self.selection, self._report):
+            self._report.relabelled += isinstance(step, Relabel)
+            if isinstance(step, Task):
+                yield step
+            elif self.writer:
+                if isinstance(step, Gone):
+                    self.writer.delete_files("id = ?", (step.file,))
+                else:
+                    entries.relabel(self.writer, step.file, step.task)
+                self.writer.commit_if_due()
+
+    def _enter(self, task: Task, outcome: Outcome) -> None:
+        report = self._report
+        described = [part for part in outcome if isinstance(part, Described)]
+        skipped = [part for part in outcome if isinstance(part, Skipped)]
+        passing = any(skip.passing for skip in skipped)
+        report.skipped += skipped
+        if passing and task.keep and self._is_as_indexed(task):
+            report.unchanged += 1  # a failure that may pass is no reason to lose what is still true
+            return
+        report.frames += len({part.info.frame for part in described})
+        report.added += bool(described and not task.keep)
+        report.changed += bool(described and task.keep)
+        report.removed += bool(task.keep and not described)
+        if not self.writer:
+            return
+        if described and not task.keep and (first := described[0]).info.instance:
+            same, other = copies.others(self.sql, first.info.instance, first.info.frame, first.digest)
+            report.copies += same
+            report.clashes += [task.path] * (other and not same)
+        left_out = any(skip.kind == "left out" for skip in skipped)
+        chosen = RETRY if passing else choice(task, self.selection) if left_out else None
+        entries.put_file(self.writer, task, described, skipped, chosen)
+        self._note_drives(os.path.dirname(task.path))
+
+    def _is_as_indexed(self, task: Task) -> bool:
+        file = self.roots.file(self.sql, task.path)
+        stamp = self.sql.execute("SELECT size, modified FROM files WHERE id = ?", (file,)).fetchone()
+        return bool(stamp == (task.size, task.modified))
+
+    def _note_drive(self, folder: str) -> None:
+        """Remember the mount points above a folder, to tell an absent drive from deleted files later."""
+        if os.path.ismount(folder) or os.path.islink(folder):
+            self.sql.execute("INSERT OR IGNORE INTO mounts VALUES (?)", (os.fsencode(folder),))
+        if parent := next(parents(folder), None):
+            self._note_drives(parent)

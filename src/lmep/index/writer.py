@@ -1,0 +1,185 @@
+"""The one process that changes an index.
+
+Vectors reach the disk before the commit that names them, and nothing committed is overwritten. So a
+crash at any moment leaves the last commit whole.
+"""
+
+import os
+import socket
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.errors import LmepError
+from lmep.index import arrays, catalogue, copies
+from lmep.index.generation import Generation
+from lmep.index.roots import Roots
+from lmep.index.snapshot import Reader
+
+COMMIT_SECONDS = 1.0
+WAIT_SECONDS = 3.0
+CHEAP_BYTES = 256 << 20  # up to this size a file is checked, or compacted, whenever there is a reason
+WASTE = 0.1  # a larger index is compacted when this share of its rows is dead
+
+# Whatever changes an item, the next commit learns of it.
+_WATCH = """
+CREATE TEMP TABLE touched (id INTEGER PRIMARY KEY);
+CREATE TEMP TRIGGER changed AFTER UPDATE ON items BEGIN INSERT OR IGNORE INTO touched VALUES (old.id); END;
+CREATE TEMP TRIGGER deleted AFTER DELETE ON items BEGIN INSERT OR IGNORE INTO touched VALUES (old.id); END;
+PRAGMA secure_delete = ON;
+"""
+
+
+@contextmanager
+def writing(reader: Reader) -> Iterator["Writer"]:
+    """Hold the index for writing. Leaving normally commits and tidies; an error keeps the last commit."""
+    folder = reader.folder
+    with catalogue.explained(folder), _lock(reader), closing(catalogue.connect(folder)) as sql:
+        writer = Writer(sql, reader)
+        try:
+            yield writer
+            writer.finish()
+        except OSError as error:
+            if error.errno not in catalogue.NO_SPACE:
+                raise
+            raise catalogue.unusable(folder, error.strerror or "") from error
+
+
+@contextmanager
+def _lock(reader: Reader) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    holder = reader.folder / "writer.txt"
+    lock = FileLock(reader.folder / "writer.lock", timeout=WAIT_SECONDS, mode=0o600)
+    try:
+        lock.acquire()
+    except Timeout:
+        who = holder.read_text() if holder.exists() else "another process"
+        raise LmepError(
+            f"the index {reader.folder} is being written by {who}: try when it has ended"
+        ) from None
+    try:
+        holder.touch(0o600)
+        holder.write_text(f"process {os.getpid()} on {socket.gethostname()} since {time.ctime()}")
+        yield
+    finally:
+        holder.unlink(missing_ok=True)
+        lock.release()
+
+
+class Writer:
+    def __init__(self, sql: sqlite3.Connection, reader: Reader) -> None:
+        self.sql, self._reader = sql, reader
+        number, self._committed = sql.execute("SELECT generation, rows FROM state").fetchone()
+        self._rows = self._committed
+        self.generation = Generation(reader.folder, number, reader.descriptor)
+        self.generation.check(self._rows)
+        if (reader.folder / catalogue.CATALOGUE).stat().st_size <= CHEAP_BYTES:
+            catalogue.verify(sql)
+        self.generation.truncate(self._rows)
+        self.generation.delete_others()
+        self.roots = Roots(sql, reader.folder)
+        self._numbers: dict[tuple[str, str | bytes], int] = {}
+        self._waiting: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        sql.executescript(_WATCH + copies.WATCH)
+        self._begin()
+
+    def number(self, table: str, text: str | bytes) -> int:
+        """The id of `text` in `names`, `header` or `tags`, where it is added if new."""
+        if (table, text) not in self._numbers:
+            found = self.sql.execute(f"SELECT id FROM {table} WHERE text = ?", (text,)).fetchone()
+            added = found or [self.sql.execute(f"INSERT INTO {table} (text) VALUES (?)", (text,)).lastrowid]
+            self._numbers[table, text] = added[0]
+        return self._numbers[table, text]
+
+    def append(self, ids: NDArray[Any], vectors: NDArray[Any]) -> None:
+        """Give their vectors to items that were just inserted."""
+        self._waiting.append((ids, vectors))
+
+    def delete_files(self, condition: str, parameters: tuple[object, ...]) -> int:
+        """Drop the files that meet an SQL condition, and return how many of them had been described."""
+        chosen = f"FROM files WHERE {condition}"
+        (described,) = self.sql.execute(f"SELECT total(described) {chosen}", parameters).fetchone()
+        self.sql.execute(f"DELETE FROM items WHERE file IN (SELECT id {chosen})", parameters)
+        self.sql.execute(f"DELETE {chosen}", parameters)
+        return int(described)
+
+    def commit_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self.commit()
+
+    def commit(self) -> None:
+        if self.sql.total_changes != self._changes:
+            self._write_vectors()
+            copies.elect(self.sql, self.roots)
+            ids = self.generation.ids(self._rows)
+            touched = np.searchsorted(ids, [id for (id,) in self.sql.execute("SELECT id FROM touched")])
+            chunks = {*(touched // arrays.CHUNK).tolist(), *arrays.chunks_of(self._committed, self._rows)}
+            arrays.refresh(self.sql, ids, chunks)
+            self.sql.execute("DELETE FROM touched")
+            self.sql.execute(
+                "UPDATE state SET revision = revision + 1, generation = ?, rows = ?, untidy = untidy OR ?",
+                (self.generation.number, self._rows, len(touched) > 0),
+            )
+        self.sql.execute("COMMIT")
+        self._committed = self._rows
+        self._begin()
+
+    def finish(self) -> None:
+        self.commit()
+        if self.sql.execute("SELECT untidy FROM state").fetchone()[0]:
+            self._forget_unused()
+            self._compact()
+            self.commit()
+            self.generation.delete_others()
+        self.sql.rollback()
+        self.generation.vectors.tidy(self._rows)
+
+    def _begin(self) -> None:
+        self.sql.execute("BEGIN IMMEDIATE")
+        self._changes, self._due = self.sql.total_changes, time.monotonic() + COMMIT_SECONDS
+        self._numbers.clear()
+
+    def _write_vectors(self) -> None:
+        if waiting := self._waiting:
+            self._waiting = []
+            ids, vectors = (
+                waiting[0] if len(waiting) == 1 else map(np.concatenate, zip(*waiting, strict=True))
+            )
+            self.generation.append(ids, vectors)
+            self.generation.flush()
+            self._rows += len(ids)
+
+    def _forget_unused(self) -> None:
+        """Leave no name or label of what was removed."""
+        names = " UNION ".join(f"SELECT {name} FROM items" for name in ("series", "patient", "own_patient"))
+        self.sql.execute(f"DELETE FROM names WHERE id NOT IN ({names})")
+        for table in ("header", "tags"):
+            self.sql.execute(f"DELETE FROM {table} WHERE id NOT IN (SELECT DISTINCT {table} FROM items)")
+        self.sql.execute(
+            "DELETE FROM sources WHERE id > 0 AND NOT EXISTS (SELECT 1 FROM files WHERE source = sources.id)"
+        )
+        self.sql.execute("UPDATE state SET untidy = 0")
+
+    def _compact(self) -> None:
+        (alive,) = self.sql.execute("SELECT count(*) FROM items").fetchone()
+        cheap = self.generation.size() <= CHEAP_BYTES
+        if self._rows - alive <= (0 if cheap else WASTE * self._rows):
+            return
+        old, ids = (
+            self.generation,
+            np.fromiter((id for (id,) in self.sql.execute("SELECT id FROM items")), np.int64),
+        )
+        new = Generation(self._reader.folder, old.number + 1, self._reader.descriptor)
+        try:
+            new.copy_from(old, self._rows, np.searchsorted(old.ids(self._rows), np.sort(ids)))
+        except OSError:
+            old.delete_others()  # a full disk must not stay full
+            raise
+        self.sql.execute("DELETE FROM arrays")
+        self.generation, self._committed, self._rows = new, 0, alive
