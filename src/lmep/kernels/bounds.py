@@ -7,6 +7,7 @@ import numpy as np
 
 from lmep.kernels.distances import add_product
 from lmep.kernels.jit import Kernel, kernel
+from lmep.kernels.scan import Streamed
 from lmep.kernels.simd import Array, Variable, Vector, block, constant, loop, maximum, minimum, when, where
 
 _TILE = 64  # rows whose codes are interleaved, one row to a lane
@@ -27,7 +28,9 @@ def lower_bounds(norm: int, squared: bool) -> Kernel:
     def reach(codes: Array, tile: Vector, step: Array, target: Array) -> Vector:
         total = Variable(constant(0, np.float32, _TILE))
         for axis in loop(0, step.size):
-            gap = add_product(codes.load((tile, axis, 0), _TILE).to(np.float32), step[axis], -target[axis])
+            gap = add_product(
+                Streamed(codes).load((tile, axis, 0), _TILE).to(np.float32), step[axis], -target[axis]
+            )
             total.value = total.value + abs(gap) if norm == 1 else add_product(gap, gap, total.value)
         return total.value if norm == 1 else total.value.apply("sqrt")
 

@@ -5,10 +5,30 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 
 from lmep.kernels.distances import LANES, measure
 from lmep.kernels.jit import Kernel, kernel
-from lmep.kernels.simd import Array, Variable, Vector, block, constant, loop, minimum, when, where
+from lmep.kernels.lanes import writing
+from lmep.kernels.simd import Array, Index, Variable, Vector, block, constant, loop, minimum, when, where
+
+_AHEAD = 8192  # bytes: about what memory delivers while one request is under way
+
+
+class Streamed(Array):
+    """An array that is read forwards: each load asks the cache for what lies ahead, even past the end."""
+
+    def __init__(self, array: Array) -> None:
+        vars(self).update(vars(array))
+
+    def load(self, index: Index, lanes: int | None = None) -> Vector:
+        builder, word = writing.builder, ir.IntType(32)
+        ahead = builder.gep(self._pointer(index, np.uint8, None), [word(_AHEAD)])
+        kind = ir.FunctionType(ir.VoidType(), [ahead.type, word, word, word])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [ahead, word(0), word(3), word(1)])  # to read, into every level, as data
+        return super().load(index, lanes)
 
 
 def _set_bits(bits: Vector) -> Iterator[Vector]:
@@ -68,7 +88,7 @@ def survivors(name: str) -> Kernel:
             with when(grouped):
                 own_limit.value = records.limit(groups[row])
             with when(bound <= own_limit.value):
-                (distance,) = measure(name, query, [constant(0, np.intp)], vectors, [row])
+                (distance,) = measure(name, query, [constant(0, np.intp)], Streamed(vectors), [row])
                 with when(distance <= own_limit.value):
                     found[count.value] = distance.view(np.uint32).to(np.uint64) << 32 | row.to(np.uint64)
                     count.value += 1
