@@ -5,18 +5,21 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from lmep.descriptors.base import Descriptor
+from lmep.descriptors.dinov2 import Dinov2
 from lmep.descriptors.gabor import Glbp, Glmep
 from lmep.descriptors.gaussian import Gfb
 from lmep.descriptors.patterns import Lbp, Lmep
+from lmep.descriptors.pyramid import Pyramid
 from lmep.descriptors.shearlet import Shearlet
 from lmep.descriptors.statistics import Glcm1, Glcm2, Inth
 from lmep.descriptors.ternary import Directions, DynamicLmeterp, Hybrid, Lmepvep, Lmeterp, Ltp
 from lmep.descriptors.wavelets import Dbwp, Hit
 from lmep.errors import BadOption
 
-DEFAULT = "lmep"
+DEFAULT = "pyramid"
 
 _ROWS: list[type[Descriptor]] = [
+    Pyramid,
     Lbp,
     Lmep,
     Glbp,
@@ -34,6 +37,7 @@ _ROWS: list[type[Descriptor]] = [
     Gfb,
     Hit,
     Shearlet,
+    Dinov2,
 ]
 TABLE = {row.name: row for row in _ROWS}
 

@@ -1,0 +1,91 @@
+"""Where in an image its brightness and edges lie: the part of `pyramid` that tells whole scans apart."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+GRID = 24  #: the side of the thumbnail
+RINGS, HARMONICS = 5, 5
+WAVES = 5  #: cosines along each side
+ROUND_WEIGHTS = {"brightness": 0.7, "edges": 0.5}
+UPRIGHT_WEIGHTS = {"brightness": 0.5, "slant": 0.6}
+
+
+def columns() -> list[str]:
+    rings = [f"ring{ring}_harmonic{harmonic}" for ring, harmonic in np.ndindex(RINGS, HARMONICS)]
+    waves = [f"down{down}_across{across}" for down, across in np.ndindex(WAVES, WAVES)]
+    return [
+        f"{name}_{term}"
+        for names, terms in ((ROUND_WEIGHTS, rings), (UPRIGHT_WEIGHTS, waves))
+        for name in names
+        for term in terms
+    ]
+
+
+def layout(image: Floats, size: float) -> Floats:
+    """Harmonics around the middle, which ignore a turn, then cosines, which ignore only a left-right flip.
+
+    Patches have no upright, so the cosines fade in as `size` goes from 1/2 to 1.
+    """
+    thumbnail = _thumbing(image.shape[0]).T @ image @ _thumbing(image.shape[1])
+    slopes, rings, waves = _bases()
+    down, across = (slopes @ thumbnail) ** 2, (thumbnail @ slopes.T) ** 2
+    edges = np.sqrt(down + across)
+    brightness = thumbnail / (np.sqrt(np.vdot(thumbnail, thumbnail)) / GRID + 32)
+    edges = np.sqrt(edges / (edges.sum() / GRID**2 + 1))
+    slant = (across - down) / (across + down + 25)
+
+    real, imaginary = np.array([brightness.ravel(), edges.ravel()]) @ rings
+    harmonics = np.hypot(real, imaginary)
+    harmonics[:, ::HARMONICS] = real[:, ::HARMONICS]
+    cosines = waves @ np.array([brightness, slant]) @ waves.T
+    cosines[..., 1::2] = np.abs(cosines[..., 1::2])
+    upright = min(max(2 * size - 1, 0), 1)
+    weights = [*ROUND_WEIGHTS.values(), *(upright * weight for weight in UPRIGHT_WEIGHTS.values())]
+    cosines[0, 0, 0] -= 0.75
+    parts = zip([*harmonics, *cosines], weights, strict=True)
+    return np.concatenate([terms.ravel() * weight for terms, weight in parts])
+
+
+def tents(places: NDArray[Any], knots: int) -> Floats:
+    """How each place from 0 to 1 is shared between its two nearest of evenly spread knots, along a new last axis."""
+    scaled = np.minimum(np.maximum(places, 0), 1).astype(np.float32) * (knots - 1)
+    shares: Floats = np.maximum(1 - np.abs(np.subtract.outer(np.arange(knots, dtype=np.float32), scaled)), 0)
+    return shares.T
+
+
+@lru_cache(256)
+def _thumbing(side: int) -> Floats:
+    """A triangle filter from `side` pixels to GRID, as a matrix."""
+    gaps = np.subtract.outer((np.arange(side) + 0.5) / side, (np.arange(GRID) + 0.5) / GRID)
+    weights = np.maximum(1 - np.abs(gaps) * min(side, GRID), 0)
+    matrix: Floats = (weights / weights.sum(axis=0)).astype(np.float32)
+    return matrix
+
+
+@cache
+def _bases() -> tuple[Floats, Floats, Floats]:
+    """Matrices for the slope along an axis, the harmonics' real and imaginary parts, and the cosines."""
+    middles = (np.arange(GRID) + 0.5) / GRID
+    places = np.add.outer(1j * (2 * middles - 1), 2 * middles - 1).ravel()
+    rings = tents(np.abs(places), RINGS + 1)[:, :RINGS].astype(float)
+    disc = rings.sum(axis=1) / rings.sum()
+    rings /= np.sqrt(rings.sum(axis=0) * rings.sum())
+    harmonics = (
+        np.sqrt(2) * rings[..., None] * (places / np.abs(places))[:, None, None] ** np.arange(HARMONICS)
+    )
+    harmonics[..., 0] = rings
+    harmonics = harmonics.reshape(GRID**2, -1)
+    harmonics -= np.outer(disc, harmonics.sum(axis=0))  # so that an even image has none
+    waves = np.sqrt(2) * np.cos(np.pi * np.outer(np.arange(WAVES), middles)) / GRID
+    waves[0] = 1 / GRID
+    slopes = np.gradient(np.eye(GRID), axis=0)
+    return (
+        slopes.astype(np.float32),
+        np.array([harmonics.real, harmonics.imag], np.float32),
+        waves.astype(np.float32),
+    )
