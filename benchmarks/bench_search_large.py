@@ -1,7 +1,7 @@
 """Search of ten million vectors: time beside that of one million, and how little of the index is read.
 
-The first million are the crops. In each later million, a row is the mean of two crops of one picture, which is
-the histogram of both together. Needs 10 GB of disk.
+The first million are the crops. In each later million, a row is the mean of two crops of one picture, as the
+histogram of both together would be. Needs 10 GB of disk.
 """
 
 import os

@@ -52,6 +52,15 @@ class _Records:
         record = self._table[slot, 1].view(np.float32)
         return where(self._table[slot, 0] == group, minimum(record, self._limit), self._limit)
 
+    def limits(self, groups: Array, first: Vector) -> Vector:
+        """The limit of each row of a vector. Groups come in runs, so one look mostly serves all lanes."""
+        limits = Variable(constant(self.limit(groups[first]), np.float32, LANES))
+        with when((groups.load(first, LANES) != groups[first]).bits() != 0):
+            lanes = constant(list(range(LANES)), np.int32)
+            for lane in range(1, LANES):
+                limits.value = where(lanes == lane, self.limit(groups[first + lane]), limits.value)
+        return limits.value
+
     def set(self, group: Vector, distance: Vector) -> None:
         self._table[self._slot(group), 0] = group
         self._table[self._slot(group), 1] = distance.view(np.int32)
@@ -101,10 +110,7 @@ def survivors(name: str) -> Kernel:
                 first, bounds = number * size + place, lower.load((number, place), LANES)
                 chances = Variable((bounds <= limit).bits())
                 with when((chances.value != 0) & (first + LANES <= groups.size)):
-                    # Groups come in runs, so one look at the records mostly settles all lanes.
-                    members = groups.load(first, LANES)
-                    beaten = (members == members.lane(0)) & (bounds > records.limit(members.lane(0)))
-                    chances.value &= ~beaten.bits()
+                    chances.value = (bounds <= records.limits(groups, first)).bits()
                 for lane in _set_bits(chances.value):
                     examine(first + lane, lower[number, place + lane])
         return count.value
