@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from lmep.descriptors.pixels import Image
-from lmep.descriptors.recipe import Recipe
+from lmep.descriptors.recipe import MaskLike, Recipe
 from lmep.descriptors.table import DEFAULT, TABLE, lookup
 from lmep.descriptors.windows import WindowLike
 from lmep.errors import BadOption
@@ -16,7 +16,7 @@ from lmep.errors import BadOption
 def describe(
     image: Image,
     descriptor: str = DEFAULT,
-    mask: ArrayLike | None = None,
+    mask: MaskLike | None = None,
     window: WindowLike | None = None,
     spacing: float | None = None,
     region: Sequence[int] | None = None,
@@ -30,7 +30,7 @@ def describe(
         its middle frame. NaN, infinity and the masked pixels of a masked array are not data.
     descriptor : str
         ``name`` or ``name:key=value,...``, such as ``"lmep:points=16,radius=2"``.
-    mask : array, optional
+    mask : array or path, optional
         Of the image's size; not 0 at the pixels to describe. Their neighbours may lie outside it.
     window : (low, high), "LOW:HIGH" or preset, optional
         The values that become grey levels 0 to 255. `lbp`, `lmep` and `lmepvep` need none.

@@ -15,7 +15,7 @@ from lmep.descriptors.patch import Mask, Patch
 from lmep.descriptors.patterns import Layer, Lbp, Lmep
 
 if TYPE_CHECKING:
-    from lmep.kernels.filters import Pair
+    from lmep.kernels.filters import Bank
 
 LOWEST, HIGHEST = 0.05, 0.49  #: cycles per pixel
 STEPS = 128  #: responses are whole multiples of 1/STEPS level
@@ -85,13 +85,13 @@ def gabor_kernels(scale: int, scales: int, orientations: int) -> list[NDArray[np
 
 
 @cache
-def _bank(scale: int, scales: int, orientations: int) -> list["Pair"]:
-    from lmep.kernels.filters import pair
+def _bank(scale: int, scales: int, orientations: int) -> "Bank":
+    from lmep.kernels.filters import Bank
 
     kernels = [STEPS * kernel for kernel in gabor_kernels(scale, scales, orientations)]
     upright = (0, 0 if orientations % 2 else orientations // 2)
     mirrored = [(n, orientations - n) for n in range(1, (orientations + 1) // 2)]
-    return [pair(kernels, *both) for both in (upright, *mirrored)]
+    return Bank(kernels, [upright, *mirrored])
 
 
 def _responses(
@@ -101,9 +101,10 @@ def _responses(
     from lmep.kernels.filters import Filterer
 
     banks = [_bank(scale, options.scales, options.points // 2) for scale in range(options.scales)]
-    margin = banks[-1][0].across.shape[2] // 2
+    margin = banks[-1].reach
     for tile in [patch] if whole else patch.tiles(TILE):
         tile = tile.grown(options.radius)
-        filterer, keep = Filterer(tile.mirrored(margin), margin), tile.centres(options.radius)
+        filterer = Filterer(tile.mirrored(margin), margin, options.points // 2, np.int16)
+        keep = tile.centres(options.radius)
         for scale, bank in enumerate(banks):
-            yield scale, filterer.responses(bank, np.int16), keep
+            yield scale, filterer.responses(bank), keep

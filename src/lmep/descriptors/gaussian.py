@@ -12,11 +12,12 @@ from lmep.descriptors.base import Descriptor
 from lmep.descriptors.patch import Patch
 
 if TYPE_CHECKING:
-    from lmep.kernels.filters import Pair
+    from lmep.kernels.filters import Bank
 
 SIGMAS = 0.5, 1, 2, 4
 RESPONSES = "gaussian", "laplacian", "gradient", "curvature"
 MOMENTS = "mean", "moment2", "moment3", "moment4"
+ORDERS = (0, 0), (0, 1), (1, 0), (0, 2), (2, 0), (1, 1)  #: of the derivatives, down and across
 REACH = 4  #: sigmas
 TILE = 256
 
@@ -42,10 +43,8 @@ class Gfb(Descriptor):
         for tile in patch.tiles(TILE):
             if (chosen := tile.chosen) is not None and not chosen.any():
                 continue
-            filterer = Filterer(tile.mirrored(margin), margin)
-            responses = (
-                r for sigma in SIGMAS for r in _combine(*filterer.responses(_bank(sigma), np.float32))
-            )
+            filterer = Filterer(tile.mirrored(margin), margin, len(ORDERS), np.float32)
+            responses = (r for sigma in SIGMAS for r in _combine(*filterer.responses(_bank(sigma))))
             for index, response in enumerate(responses):
                 values = response.ravel() if chosen is None else response[chosen]
                 if not sums[index, 0]:  # sums about a value near the mean lose no precision
@@ -67,13 +66,12 @@ def derivative_kernels(sigma: float) -> list[NDArray[np.float64]]:
 
 
 @cache
-def _bank(sigma: float) -> list["Pair"]:
-    from lmep.kernels.filters import pair
+def _bank(sigma: float) -> "Bank":
+    from lmep.kernels.filters import Bank
 
     along = derivative_kernels(sigma)
-    orders = (0, 0), (0, 1), (1, 0), (0, 2), (2, 0), (1, 1)
-    kernels = [np.outer(along[down], along[across]) for down, across in orders]
-    return [pair(kernels, *both) for both in ((0, 0), (1, 2), (3, 4), (5, 5))]
+    kernels = [np.outer(along[down], along[across]) for down, across in ORDERS]
+    return Bank(kernels, [(0, 1), (2, 3), (4, 5)])
 
 
 def _combine(*derivatives: NDArray[np.float32]) -> tuple[NDArray[Any], ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from lmep.descriptors.patch import Mask, Patch
+from lmep.descriptors.pixels import finite
 from lmep.descriptors.windows import Window
 from lmep.errors import BadOption, LmepError, TooSmall
 from lmep.reading.frame import Box, Frame
@@ -40,7 +41,7 @@ def resample(frame: Frame, mm: float) -> Frame:
             f"at {mm:g} mm the image would be {columns:,} x {rows:,}, past the limit of "
             f"{MOST_RESAMPLED:,} pixels: choose a larger spacing"
         )
-    pixels, valid, colour = frame.pixels, frame.valid, frame.colour
+    pixels, valid, colour = frame.pixels, finite(frame.pixels, frame.valid), frame.colour
     if valid is not None:
         pixels = np.where(valid, pixels, 0)
         valid = resize((~valid).view(np.uint8), rows, columns, np.float32) == 0

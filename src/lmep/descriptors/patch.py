@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lmep.descriptors.pixels import finite
 from lmep.descriptors.windows import Window, to_levels, window_of
 from lmep.errors import TooSmall
 from lmep.reading.frame import Box, Frame
@@ -42,9 +43,10 @@ class Patch:
     def colour(self) -> NDArray[Any] | None:
         return None if self.frame.colour is None else self.cut(self.frame.colour)
 
-    @property
+    @cached_property
     def valid(self) -> Mask | None:
-        return None if self.frame.valid is None else self.cut(self.frame.valid)
+        """Which pixels are data, or None if all are."""
+        return finite(self.pixels, None if self.frame.valid is None else self.cut(self.frame.valid))
 
     @cached_property
     def levels(self) -> NDArray[np.uint8]:

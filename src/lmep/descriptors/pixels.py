@@ -8,18 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmep.errors import LmepError
-from lmep.reading.frame import Frame
+from lmep.reading import Frame, read, to_grey
 
 Image = Frame | str | os.PathLike[str] | ArrayLike
 
-MOST_PIXELS = 2**30  #: in one frame, before and after resampling
+MOST_PIXELS = 2**30  #: in one frame; the kernels count in 32 bits
 
 
 def as_frame(image: Image, plane: str | None = None) -> Frame:
-    """An array, a Frame, or the middle frame of a file, with native pixels and NaN marked as not data."""
-    if isinstance(image, str | os.PathLike):
-        from lmep.reading import read
+    """An array, a Frame, or the middle frame of a file, checked, with NaN marked as not data."""
+    frame = unscanned_frame(image, plane)
+    valid = finite(frame.pixels, frame.valid)
+    return frame if valid is frame.valid else replace(frame, valid=valid)
 
+
+def unscanned_frame(image: Image, plane: str | None = None) -> Frame:
+    """`as_frame` without the look at every pixel, which a small region of a large frame should not pay for."""
+    if isinstance(image, str | os.PathLike):
         frames = read(image, plane)
         image = frames[len(frames) // 2]
     if not isinstance(image, Frame):
@@ -29,10 +34,16 @@ def as_frame(image: Image, plane: str | None = None) -> Frame:
         raise LmepError(f"a Frame's pixels must be 2-D, not of shape {pixels.shape}: pass the array itself")
     if valid is not None and (valid.shape != pixels.shape or valid.dtype != bool):
         raise LmepError(f"a Frame's `valid` must be a boolean array of its pixels' shape, {pixels.shape}")
-    valid = _finite(pixels, valid)
-    if pixels is image.pixels and valid is image.valid and image.shape != (0, 0):
+    if pixels is image.pixels and any(image.shape):
         return image
-    return replace(image, pixels=pixels, valid=valid, shape=image.shape if any(image.shape) else pixels.shape)
+    return replace(image, pixels=pixels, shape=image.shape if any(image.shape) else pixels.shape)
+
+
+def finite(pixels: NDArray[Any], valid: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
+    """`valid`, less the pixels that are NaN or infinite."""
+    if pixels.dtype.kind != "f" or (numbers := np.isfinite(pixels)).all():
+        return valid
+    return numbers if valid is None else numbers & valid
 
 
 def comparable(pixels: NDArray[Any], valid: NDArray[np.bool_] | None, interpolated: bool) -> NDArray[Any]:
@@ -59,7 +70,7 @@ def _from_array(image: Any) -> Frame:
     pixels, colour = _numbers(image), None
     if pixels.ndim == 3 and pixels.shape[2] in (3, 4):
         colour = pixels[..., :3]
-        pixels, valid = _grey(colour), None if valid is None else valid[..., :3].all(axis=2)
+        pixels, valid = to_grey(colour), None if valid is None else valid[..., :3].all(axis=2)
     elif pixels.ndim != 2:
         remedy = "pass one slice, such as volume[i], or colour with 3 or 4 channels last"
         raise LmepError(
@@ -67,7 +78,7 @@ def _from_array(image: Any) -> Frame:
             + (remedy if pixels.ndim > 2 else "pass rows by columns, a Frame or a path")
         )
     rows, columns = pixels.shape
-    return Frame(pixels=pixels, colour=colour, valid=_finite(pixels, valid), shape=(rows, columns))
+    return Frame(pixels=pixels, colour=colour, valid=valid, shape=(rows, columns))
 
 
 def _numbers(image: Any) -> NDArray[Any]:
@@ -89,18 +100,3 @@ def _numbers(image: Any) -> NDArray[Any]:
     return (
         array if array.dtype.isnative and array.flags.aligned else array.astype(array.dtype.newbyteorder("="))
     )
-
-
-def _grey(colour: NDArray[Any]) -> NDArray[Any]:
-    red, green, blue = np.moveaxis(colour, 2, 0)
-    if colour.dtype.kind == "f":  # not rounded, which would leave two levels of a picture from 0 to 1
-        return 0.299 * red + 0.587 * green + 0.114 * blue
-    wide = np.int32 if colour.itemsize <= 2 else np.int64
-    total = 299 * red.astype(wide) + 587 * green.astype(wide) + 114 * blue.astype(wide)
-    return ((total + 500) // 1000).astype(colour.dtype)
-
-
-def _finite(pixels: NDArray[Any], valid: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
-    if pixels.dtype.kind != "f" or (finite := np.isfinite(pixels)).all():
-        return valid
-    return finite if valid is None else finite & valid

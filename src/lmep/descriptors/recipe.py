@@ -1,5 +1,6 @@
 """How images become vectors: the options that an index or a model remembers."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,12 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmep.descriptors.geometry import choose, resample
 from lmep.descriptors.patch import Patch
-from lmep.descriptors.pixels import Image, as_frame
+from lmep.descriptors.pixels import Image, unscanned_frame
 from lmep.descriptors.table import DEFAULT, lookup
 from lmep.descriptors.windows import Window, WindowLike, parse_window
 from lmep.errors import BadOption, LmepError, TooSmall
+from lmep.reading import PLANES, read_mask, reopen
 
-PLANES = "axial", "coronal", "sagittal"
+MaskLike = ArrayLike | str | os.PathLike[str]
+
 FINEST, COARSEST = 1e-6, 1e3  #: mm
 
 
@@ -80,26 +83,27 @@ class Recipe:
                 )
 
     def describe(
-        self, frame: Image, mask: ArrayLike | None = None, region: Sequence[int] | None = None
+        self, frame: Image, mask: MaskLike | None = None, region: Sequence[int] | None = None
     ) -> NDArray[np.float32]:
         """The vector of `frame`, or of its pixels in `mask` and `region`, which refer to the original pixels."""
         return lookup(self.descriptor).compute(self.patch(frame, mask, region)).astype(np.float32, copy=False)
 
-    def patch(
-        self, image: Image, mask: ArrayLike | None = None, region: Sequence[int] | None = None
-    ) -> Patch:
+    def patch(self, image: Image, mask: MaskLike | None = None, region: Sequence[int] | None = None) -> Patch:
         """What the descriptor sees of `image`: checked, resampled and large enough."""
-        frame = as_frame(image, self.plane)
+        frame = unscanned_frame(image, self.plane)
         if self.spacing is not None and frame.pixels.size:
             frame = resample(frame, self.spacing)
         side = lookup(self.descriptor).smallest
         rows, columns = frame.pixels.shape
         if min(rows, columns) < side:
-            resampled = "" if (rows, columns) == frame.shape else f" at {self.spacing} mm"
+            resampled = "" if self.spacing is None else f" at {self.spacing:g} mm"
             raise TooSmall(
                 f"the image is {columns} x {rows}{resampled}, but {self.descriptor} needs at least "
                 f"{side} x {side}: use a larger image, or another descriptor"
             )
+        if isinstance(mask, str | os.PathLike):
+            frames = len(reopen(frame.path, self.plane)) if frame.path else 1
+            mask = read_mask(mask, self.plane).of(frame, frames)
         return choose(frame, self.window, mask, region)
 
     def _in_words(self, name: str) -> str:

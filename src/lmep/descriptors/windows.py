@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lmep.descriptors.pixels import finite
 from lmep.errors import BadOption
 from lmep.reading.frame import Frame
 
@@ -48,13 +49,14 @@ def window_of(frame: Frame, window: WindowLike | None = None) -> Window:
         return (-128, 128) if frame.pixels.dtype == np.int8 else AS_STORED
     if frame.hounsfield or frame.modality == "CT":
         return HOUNSFIELD
-    values = frame.pixels.ravel() if frame.valid is None else frame.pixels[frame.valid]
+    valid = finite(frame.pixels, frame.valid)
+    values = frame.pixels.ravel() if valid is None else frame.pixels[valid]
     return _percentiles(values) if values.size else (0, 0)
 
 
 def levels(frame: Frame, window: WindowLike | None = None) -> NDArray[np.uint8]:
     """The frame's grey levels from 0 to 255; 0 where a pixel is not data."""
-    return to_levels(frame.pixels, frame.valid, window_of(frame, window))
+    return to_levels(frame.pixels, finite(frame.pixels, frame.valid), window_of(frame, window))
 
 
 def to_levels(pixels: NDArray[Any], valid: NDArray[np.bool_] | None, window: Window) -> NDArray[np.uint8]:

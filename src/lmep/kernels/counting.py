@@ -5,7 +5,6 @@ Counting takes longer than making the codes, since it goes one increment at a ti
 table has several copies, so that a flat area does not wait on one counter.
 """
 
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +12,8 @@ from numpy.typing import NDArray
 
 from lmep.kernels.simd import Array, Variable, Vector, constant, loop, minimum, scratch, when, where
 
-QUEUE = int(os.environ.get("Q", 1024))  #: entries of each map that wait to be counted together
-PAIRED = int(os.environ.get("PAIRED", 64))  #: up to this many slots, two centres are counted at once
-COPIES = int(os.environ.get("C", 4))
+QUEUE = 1024  #: entries of each map that wait to be counted together
+PAIRED = 64  #: up to this many slots, two centres are counted at once
 
 
 def slot_codes(form: str, points: int) -> NDArray[np.int64]:
@@ -46,8 +44,9 @@ class Tally(NamedTuple):
     def of(cls, form: str, points: int, maps: int) -> "Tally":
         slots = len(slot_codes(form, points)) + 1
         size = slots * PAIRED if slots <= PAIRED else slots
+        copies = 8 if size <= 1024 else 4 if size <= 4096 else 1
         # The spare cache line keeps the same slot of different copies out of one cache set.
-        return cls(form, points, maps, slots, size // 16 * 16 + 16, COPIES if size <= 4096 else 1)
+        return cls(form, points, maps, slots, size // 16 * 16 + 16, copies)
 
     def workspace(self) -> NDArray[np.uint32]:
         return np.zeros(self.maps * self.copies * self.size, np.uint32)

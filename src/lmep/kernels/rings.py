@@ -25,8 +25,7 @@ def sample(read: Reader, points: int, radius: int) -> tuple[Vector, list[Vector]
         return read(0, 0, 0), [read(p, *offset) for p, offset in enumerate(SQUARE)]
     angles = [2 * math.pi * p / points for p in range(points)]
     offsets = [(round(-radius * STEPS * math.sin(a)), round(radius * STEPS * math.cos(a))) for a in angles]
-    centre = read(0, 0, 0)
-    between = _interpolator(read, centre)
+    between = _interpolator(read, read(0, 0, 0).dtype)
     return between(0, 0, 0), [between(p, *offset) for p, offset in enumerate(offsets)]
 
 
@@ -45,16 +44,16 @@ def pack(bits: list[Vector], dtype: Any) -> Vector:
     return code
 
 
-def _interpolator(read: Reader, centre: Vector) -> Callable[[int, int, int], Any]:
-    if centre.dtype.kind == "f":
-        # Measured from the centre, whole numbers stay exact however large their common offset is.
-        origin = centre.to(np.float64)
-        return _bilinear(read, lambda v: v.to(np.float64) - origin, lambda a, b, w: a + (b - a) * (w / STEPS))
+def _interpolator(read: Reader, dtype: np.dtype[Any]) -> Callable[[int, int, int], Any]:
+    if dtype.kind == "f":
+        return _bilinear(
+            read, lambda v: v.to(np.float64), lambda a, b, w: a + (b - a) * (w / STEPS) if w else a
+        )
 
     def whole(part: Callable[[Vector], Vector]) -> Callable[[int, int, int], Vector]:
         return _bilinear(read, part, lambda a, b, w: a * (STEPS - w) + b * w)
 
-    if centre.dtype.itemsize < 8:
+    if dtype.itemsize < 8:
         return whole(lambda v: v.to(np.int32 if v.dtype.itemsize <= 2 else np.int64))
     high, low = whole(lambda v: (v >> 32).to(np.int64)), whole(lambda v: (v & 0xFFFFFFFF).to(np.int64))
     return lambda *place: _Wide(high(*place), low(*place))
