@@ -47,7 +47,7 @@ def fit(name: str, points: Points, labels: Numbers, groups: Numbers, seed: int =
         return Fitted(classes, None, Neighbours(points[:1], labels[:1], 1))
     if len(np.unique(np.c_[labels, groups], axis=0)) == len(classes):
         groups = np.arange(len(labels))  # no label spans two groups, so held-out groups could tell nothing
-    if name == "knn" and points.space.histogram:
+    if name == "knn" and not points.space.mixed:
         return Fitted(classes, None, Neighbours.fit(points, labels, groups, seed))
     scaler, values = Scaler.fit(points)
     if name == "knn":

@@ -108,12 +108,10 @@ class Collection:
 
     def space(self, features: Features, distance: str | None = None) -> Space:
         kind = features.descriptor
-        return Space(
-            features.load(self._kept),
-            distance or kind.distance,
-            kind.histogram,
-            _COMPONENTS.get(kind.name, 0),
-        )
+        # d1 takes values as they come. A descriptor with a distance of its own has weighted them for it.
+        mixed = not kind.histogram and kind.distance == "d1"
+        vectors = features.load(self._kept)
+        return Space(vectors, distance or kind.distance, kind.histogram, mixed, _COMPONENTS.get(kind.name, 0))
 
     def summary(self) -> Summary:
         members = list(zip(self.samples, self.items.groups.tolist(), strict=True))
@@ -211,7 +209,7 @@ def described(parts: Iterable[Described | Skipped], notes: Notes) -> Iterator[De
     if left_out:
         reasons = [f"{reason}: {number:,}" for reason, number in left_out.items()]
         notes.add(
-            f"Left out by the options, or as masks, localisers and the like: {count(left_out.total(), 'image')}.",
+            f"Left out by the options, or as masks or localisers: {count(left_out.total(), 'image')}.",
             reasons,
         )
 

@@ -21,7 +21,7 @@ from lmep.learning.collection import Collection, Features, Sample, Source, gathe
 from lmep.learning.experiment import Experiment
 from lmep.learning.items import Numbers, Protocol
 from lmep.learning.results import Difference, Evaluation, Result
-from lmep.learning.retrieval import DEPTH, by_chance, retrieve
+from lmep.learning.retrieval import DEPTH, by_chance, search
 from lmep.learning.splits import test_share
 from lmep.learning.suites import RIVALS, SUITES, Suite, check_classifier, check_seed
 from lmep.reading import Where
@@ -175,16 +175,17 @@ def _measure(
 ) -> _Measured:
     items, spec = collection.items, features.descriptor.spec
     space = collection.space(features, distance)
-    if plan.classifiers and space.histogram and len(items) <= _MOST_REMEMBERED:
+    if plan.classifiers and not space.mixed and len(items) <= _MOST_REMEMBERED:
         space = replace(space, matrix=np.empty((len(items), len(items)), np.float32))
-    scores = retrieve(space.vectors, space.distance, items, threads=experiment.threads, matrix=space.matrix)
+    searched, n = search(space, items, protocol, experiment.threads), experiment.n
+    scores, pulls = searched.scores[protocol], searched.pulls(n)
     estimates = {
-        name: experiment.bootstrap.mean(each) for name, each in experiment.headline(scores[protocol]).items()
+        name: experiment.bootstrap.mean(each, pulls[name]) for name, each in scores.measures(n).items()
     }
     protocols: dict[Any, dict[str, float]] = {
-        name: {measure: float(np.nanmean(values)) for measure, values in experiment.headline(each).items()}
-        for name, each in scores.items()
-        if each.depth >= experiment.n and each.relevant.any()
+        name: {measure: float(np.nanmean(values)) for measure, values in each.measures(n).items()}
+        for name, each in searched.scores.items()
+        if each.depth >= n and each.relevant.any()
     }
     names = dict.fromkeys(plan.classifiers + plan.extra_classifiers.get(spec, ()))
     runs = [experiment.classify(space, name, split, protocol) for name in names for split in plan.splits]
@@ -206,13 +207,13 @@ def _measure(
         length=features.descriptor.length,
         distance=space.distance,
         seconds_per_image=features.seconds_per_image,
-        **vars(experiment.curves(scores[protocol])),
+        **vars(experiment.curves(scores)),
         intervals={name: estimate.interval for name, estimate in estimates.items()},
         protocols=protocols,
         classification=[run for run, _ in runs],
         average_accuracy=estimates["average_accuracy"].value if runs else None,
     )
-    return _Measured(result, estimates, scores[protocol].nearest[:, :_EXAMPLE_HITS].astype(np.intp))
+    return _Measured(result, estimates, searched.nearest[:, :_EXAMPLE_HITS].astype(np.intp))
 
 
 def _listed(names: Names) -> list[str]:

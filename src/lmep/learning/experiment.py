@@ -15,10 +15,13 @@ from lmep.learning.items import Items, Numbers, Protocol
 from lmep.learning.points import Points, Space
 from lmep.learning.results import Classification, LabelScores, Retrieval
 from lmep.learning.retrieval import Scores
-from lmep.learning.splits import Split, divide
+from lmep.learning.splits import TABLE, Split, divide
 
 # Each fit at work holds its own copy of the training vectors.
 _MOST_FITS_AT_ONCE = 4
+# In cross-validation each tested group also trains the others' models, which resampling cannot show without
+# fitting anew. Simulated collections varied this much more than it suggests (tests/learning/coverage.py).
+_CROSS_VALIDATION_WIDENING = 1.25
 
 
 @dataclass
@@ -42,7 +45,7 @@ class Experiment:
     def curves(self, scores: Scores) -> Retrieval:
         """The means over all queries for every n, and over each label's queries at the headline n."""
         depths = range(1, scores.depth + 1)
-        columns = (self._by_label(each) for each in self.headline(scores).values())
+        columns = (self._by_label(each) for each in scores.measures(self.n).values())
         rows: Any = zip(self.items.sizes.tolist(), *columns, strict=True)
         return Retrieval(
             arp={n: float(scores.precision(n).mean()) for n in depths},
@@ -50,14 +53,6 @@ class Experiment:
             map=float(np.nanmean(scores.average_precision)),
             by_label={name: LabelScores(*row) for name, row in zip(self.items.names, rows, strict=True)},
         )
-
-    def headline(self, scores: Scores) -> dict[str, Floats]:
-        """Each query's share in the three headline figures."""
-        return {
-            "arp": scores.precision(self.n),
-            "arr": scores.recall(self.n),
-            "map": scores.average_precision,
-        }
 
     def classify(
         self, space: Space, classifier: str, plan: str, protocol: Protocol
@@ -82,7 +77,10 @@ class Experiment:
         scores = np.divide(right, times, out=np.full(len(items), np.nan), where=times > 0)
         confusion = np.zeros((len(items.names),) * 2)
         np.add.at(confusion, (items.labels[rows], predicted), 1 / times[rows])
-        accuracy, balanced = self.bootstrap.mean(scores), self.bootstrap.mean(scores, balanced=True)
+        factor = 1 if plan == TABLE else _CROSS_VALIDATION_WIDENING
+        accuracy, balanced = (
+            self.bootstrap.mean(scores, balanced=by_label).widened(factor) for by_label in (False, True)
+        )
         tested = np.bincount(items.labels[times > 0])
         return Classification(
             classifier=classifier,

@@ -119,7 +119,7 @@ def _gaussian(values: Vectors, centres: Vectors, gamma: float) -> Vectors:
 
 
 def _radial(values: Vectors, centres: Vectors, labels: Numbers, folds: Numbers) -> Network:
-    gamma = 0.25 / typical_norm(values) ** 2
+    gamma = 0.5 / typical_norm(values) ** 2
     among = _gaussian(centres, centres, gamma)
     # Whitened by this factor, plain ridge regression on the centres' outputs is kernel ridge regression.
     factor = linalg.cholesky(among + 1e-3 * np.eye(len(centres)), lower=True).astype(np.float32)

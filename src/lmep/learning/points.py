@@ -22,6 +22,7 @@ class Space:
     vectors: Vectors
     distance: str = "d1"
     histogram: bool = True
+    mixed: bool = False  #: its values differ in unit, so they must be standardised before they are compared
     components: int = 0  #: how many principal components classifiers take; 0 for the values themselves
     matrix: Vectors | None = None  #: all distances, if known. Each depends on its pair alone, so none leaks.
 

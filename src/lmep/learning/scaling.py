@@ -27,13 +27,14 @@ class Scaler:
         values -= mean
         spread = _root_mean_square(values)
         varies = spread > 1e-6 * np.abs(mean)
-        if root and varies.any():  # a rare bin is mostly noise, and must not be blown up to match the others
+        if (
+            not points.space.mixed and varies.any()
+        ):  # a rare bin is mostly noise, and must not be blown up to match the others
             spread += spread[varies].mean()
         scaler = cls(root, mean, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
         values *= scaler.gain
         if points.space.components:
             axes = principal_axes(values, points.space.components)
-            axes /= np.maximum(_root_mean_square(values @ axes), 1e-6)
             return replace(scaler, axes=axes), values @ axes
         return scaler, values
 
