@@ -114,7 +114,7 @@ class Pyramid(Descriptor):
         )
 
     def titles(self) -> list[str]:
-        sources = dict.fromkeys(axis.source for axis in AXES.values())
+        sources = [axis.source for axis in AXES.values() if axis.source != "grey"]
         return [f"{source}, level {level}" for level in range(DEPTH) for source in sources]
 
     def maps(self, patch: Patch) -> list[NDArray[Any]]:
@@ -126,7 +126,7 @@ class Pyramid(Descriptor):
         levels, shares = _levels(patch, valid)
         maps: list[NDArray[Any]] = []
         for index, level in enumerate(levels):
-            bins = survey(level, np.zeros_like(level.padded))[0][..., : level.columns]
+            bins = survey(level, np.zeros_like(level.padded))[0][1:, :, : level.columns]  # all but grey
             maps.extend(bins if shares is None else bins * (shares[index].pixels > 0.5))
         return maps
 

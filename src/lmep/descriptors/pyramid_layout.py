@@ -1,5 +1,6 @@
 """Where in an image its brightness and edges lie: the part of `pyramid` that tells whole scans apart."""
 
+import math
 from functools import cache, lru_cache
 from typing import Any
 
@@ -11,8 +12,8 @@ Floats = NDArray[np.float32]
 GRID = 24  #: the side of the thumbnail
 RINGS, HARMONICS = 5, 5
 WAVES = 5  #: cosines along each side
-ROUND_WEIGHTS = {"brightness": 0.7, "edges": 0.5}
-UPRIGHT_WEIGHTS = {"brightness": 0.5, "slant": 0.6}
+ROUND_WEIGHTS = {"brightness": 0.5, "edges": 0.5}
+UPRIGHT_WEIGHTS = {"brightness": 0.4, "slant": 0.9}
 
 
 def columns() -> list[str]:
@@ -29,13 +30,15 @@ def columns() -> list[str]:
 def layout(image: Floats, size: float) -> Floats:
     """Harmonics around the middle, which ignore a turn, then cosines, which ignore only a left-right flip.
 
-    Patches have no upright, so the cosines fade in as `size` goes from 1/2 to 1.
+    Patches and even textures have no upright, so the cosines fade in as `size` goes from 1/2 to 1, and as the
+    brightness varies more.
     """
     thumbnail = _thumbing(image.shape[0]).T @ image @ _thumbing(image.shape[1])
     slopes, rings, waves = _bases()
     down, across = (slopes @ thumbnail) ** 2, (thumbnail @ slopes.T) ** 2
     edges = np.sqrt(down + across)
-    brightness = thumbnail / (np.sqrt(np.vdot(thumbnail, thumbnail)) / GRID + 32)
+    mean, root_mean_square = float(thumbnail.sum()) / GRID**2, math.sqrt(np.vdot(thumbnail, thumbnail)) / GRID
+    brightness = thumbnail / (root_mean_square + 32)
     edges = np.sqrt(edges / (edges.sum() / GRID**2 + 1))
     slant = (across - down) / (across + down + 25)
 
@@ -44,15 +47,16 @@ def layout(image: Floats, size: float) -> Floats:
     harmonics[:, ::HARMONICS] = real[:, ::HARMONICS]
     cosines = waves @ np.array([brightness, slant]) @ waves.T
     cosines[..., 1::2] = np.abs(cosines[..., 1::2])
-    upright = min(max(2 * size - 1, 0), 1)
+    unevenness = float(np.linalg.norm(thumbnail - mean)) / GRID / (mean + 8)
+    upright = min(max(2 * size - 1, 0), 1) * min(2 * unevenness, 1)
     weights = [*ROUND_WEIGHTS.values(), *(upright * weight for weight in UPRIGHT_WEIGHTS.values())]
-    cosines[0, 0, 0] -= 0.75
+    cosines[0, 0, 0] = 0  # the mean is no part of the layout
     parts = zip([*harmonics, *cosines], weights, strict=True)
     return np.concatenate([terms.ravel() * weight for terms, weight in parts])
 
 
 def tents(places: NDArray[Any], knots: int) -> Floats:
-    """How each place from 0 to 1 is shared between its two nearest of evenly spread knots, along a new last axis."""
+    """Places by knots: how each place from 0 to 1 is shared between the two nearest of even knots."""
     scaled = np.minimum(np.maximum(places, 0), 1).astype(np.float32) * (knots - 1)
     shares: Floats = np.maximum(1 - np.abs(np.subtract.outer(np.arange(knots, dtype=np.float32), scaled)), 0)
     return shares.T
@@ -83,7 +87,7 @@ def _bases() -> tuple[Floats, Floats, Floats]:
     harmonics -= np.outer(disc, harmonics.sum(axis=0))  # so that an even image has none
     waves = np.sqrt(2) * np.cos(np.pi * np.outer(np.arange(WAVES), middles)) / GRID
     waves[0] = 1 / GRID
-    slopes = np.gradient(np.eye(GRID), axis=0)
+    slopes = np.asarray(np.gradient(np.eye(GRID), axis=0))
     return (
         slopes.astype(np.float32),
         np.array([harmonics.real, harmonics.imag], np.float32),

@@ -1,6 +1,5 @@
 """What surrounds each pixel of one level of a pyramid, as bin maps, and weighted counts of pairs of them."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -19,13 +18,15 @@ FULL = 4095  #: the greatest weight: a level's weights must sum to less than 2**
 
 _POOL = 8 / 32, 6 / 32, 4 / 32, 2 / 32  #: the 7 x 7 neighbourhood, from its middle outwards
 _REACH = len(_POOL) - 1
+_SPAN = range(2 * _REACH + 1)
 _SUMS = 5
 
 
 def survey(level: Level, prior: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
     """The bin of each pixel in each of MAPS, and its weight: `prior`, lessened where the image is flat.
 
-    `prior` is laid out like `level.padded`. Both results have rows rounded up to LANES; what lies past the level's last column means nothing.
+    `prior` is laid out like `level.padded`. The rows of both results are rounded up to LANES; what lies past
+    the level's last column means nothing.
     """
     width = -(-level.columns // LANES) * LANES
     maps = np.empty((len(MAPS), level.rows, width), np.uint8)
@@ -40,7 +41,7 @@ def _ring(image: Array, y: Vector, x: Vector) -> tuple[Vector, list[Vector]]:
 
 
 def _products(centre: Vector, ring: list[Vector]) -> list[Vector]:
-    """What is averaged over each neighbourhood: the structure tensor, and the signed and plain detail energy."""
+    """What each neighbourhood averages: the structure tensor, and the signed and plain energy of detail."""
     east, north_east, north, north_west, west, south_west, south, south_east = ring
     rising, falling = north_east - south_west, south_east - north_west
     across = (east - west) * 0.25 + (rising + falling) * 0.125
@@ -51,10 +52,10 @@ def _products(centre: Vector, ring: list[Vector]) -> list[Vector]:
     return [xx - yy, across * down * 2, xx + yy, detail * abs(detail), detail * detail]
 
 
-def _pooled(at: Callable[[int], Vector]) -> Vector:
-    total = at(0) * _POOL[0]
+def _pooled(values: list[Vector]) -> Vector:
+    total: Vector = values[_REACH] * _POOL[0]
     for step in range(1, _REACH + 1):
-        total += (at(-step) + at(step)) * _POOL[step]
+        total += (values[_REACH - step] + values[_REACH + step]) * _POOL[step]
     return total
 
 
@@ -71,7 +72,7 @@ def _bins(centre: Vector, ring: list[Vector], sums: list[Vector]) -> tuple[list[
     shares = [
         contrast / (contrast + (centre + 32) * 0.05),
         (stretch * stretch + shear * shear).apply("sqrt") / (slope + 0.1),
-        signed / (detail + 0.02) * 0.5 + 0.5,
+        signed / (detail + 0.02) * 0.5 + 0.501,  # a flat area must not sit on the edge of a bin
         detail.apply("sqrt") / (contrast + 0.1),
     ]
     bins = [minimum(share * BINS, BINS - 1).to(np.int32) for share in shares]
@@ -89,14 +90,12 @@ def _survey_rows(image: Array, prior: Array, lines: Array, maps: Array, weights:
                 lines[8, index, x] = product
         for x in loop(0, width, LANES):
             for index in range(_SUMS):
-                lines[y & 7, index, x] = _pooled(
-                    lambda s, i=index, x=x: lines.load((8, i, x + _REACH + s), LANES)
-                )
+                lines[y & 7, index, x] = _pooled([lines.load((8, index, x + s), LANES) for s in _SPAN])
         with when(y >= 2 * _REACH):
             row = y - 2 * _REACH
             for x in loop(0, width, LANES):
                 sums = [
-                    _pooled(lambda s, i=index, x=x, y=y: lines.load(((y - _REACH + s) & 7, i, x), LANES))
+                    _pooled([lines.load(((row + s) & 7, index, x), LANES) for s in _SPAN])
                     for index in range(_SUMS)
                 ]
                 bins, weight = _bins(*_ring(image, row + MARGIN, x + MARGIN), sums)
@@ -113,7 +112,7 @@ def _survey(image: Any, prior: Any, lines: Any, maps: Any, weights: Any) -> None
 
 @cache
 def counter(pairs: tuple[tuple[int, int], ...]) -> Kernel:
-    """A kernel `(maps, weights, columns, tables)` that adds weights to `tables[pair, first * BINS + second]`."""
+    """A kernel that adds each pixel's weight to `tables[pair, first * BINS + second]`, for pairs of maps."""
 
     @block
     def count_rows(maps: Array, weights: Array, columns: Vector, tables: Array) -> None:

@@ -33,7 +33,7 @@ class Level(NamedTuple):
 
 
 class _Filter(NamedTuple):
-    """A banded matrix that takes one axis to its new length and pads it, in the forms that both passes want."""
+    """A banded matrix that takes one axis to its new length and pads it, in a form for each pass."""
 
     sources: NDArray[np.intp]  #: for each new pixel, the old ones that it draws on
     weights: NDArray[np.float32]
@@ -84,7 +84,7 @@ def _levels(image: NDArray[np.uint8], rows: int, columns: int, depth: int) -> li
 
 @lru_cache(256)
 def _area(old: int, new: int, taps: tuple[float, ...] = (1,), channels: int = 1) -> _Filter:
-    """The mean over each new pixel, smoothed by `taps`. Lengths are in 1/new pixels, so that they are whole."""
+    """The mean over each new pixel, smoothed by `taps`. Lengths are whole numbers of 1/new pixel."""
     boxes = (np.arange(new)[:, None] + np.arange(len(taps)) - len(taps) // 2).clip(0, new - 1) * old
     first = boxes[:, :1] // new
     sources = first + np.arange(((boxes[:, -1:] + old - 1) // new - first).max() + 1)
@@ -98,7 +98,7 @@ def _area(old: int, new: int, taps: tuple[float, ...] = (1,), channels: int = 1)
 def _doubling(new: int) -> _Filter:
     """Linear interpolation back from the level above."""
     below, part = np.divmod(np.arange(new) / 2 - (0 if new % 2 else 0.25), 1)
-    return _filter(MARGIN + below.astype(np.intp)[:, None] + [0, 1], np.stack([1 - part, part], axis=1))
+    return _filter((MARGIN + below[:, None] + [0, 1]).astype(np.intp), np.stack([1 - part, part], axis=1))
 
 
 @lru_cache(256)
