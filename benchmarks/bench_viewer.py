@@ -1,0 +1,201 @@
+"""The viewer on 100,000 indexed frames, in a real browser and under 20 clients at once.
+
+Of the frames, 600 are whole CT slices in 30 series: those are clicked, and found. The rest are crops in a
+file each, which makes as many series as can be, the hardest case for browsing. The server, the browser and
+the clients share the machine.
+"""
+
+import csv
+import itertools
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pydicom
+from pydicom.uid import generate_uid
+
+from benchmarks.harness import DATA, Figure, command, duration, once
+from tests.web.running import LAPTOP, chromium, serving
+
+FRAMES, SERIES, SLICES, CROP = 100_000, 30, 20, 32
+HITS, CLIENTS = 24, 20
+
+# Seconds from an action until each condition holds, by the page's own clock.
+TIME_UNTIL = """async () => {
+    const all = selector => document.querySelectorAll(selector);
+    const start = performance.now(), times = [];
+    %s;
+    for (const holds of [%s]) {
+        while (!holds()) await new Promise(resolve => setTimeout(resolve, 1));
+        times.push((performance.now() - start) / 1000);
+    }
+    return times;
+}"""
+
+
+def write_series(folder, slices, number):
+    folder.mkdir(parents=True)
+    series = generate_uid()
+    for position, (dataset, pixels) in enumerate(slices[number * 3 :][:SLICES]):
+        dataset.PatientID, dataset.SeriesInstanceUID = f"case-{number:02}", series
+        dataset.SOPInstanceUID, dataset.ImagePositionPatient = generate_uid(), [0, 0, position]
+        dataset.PixelData = np.roll(pixels, number, axis=1).tobytes()
+        dataset.save_as(folder / f"{position}.dcm")
+
+
+def build(folder):
+    paths = [path for path in sorted((DATA / "lung-ct").rglob("*.dcm")) if path.stat().st_size > 2**19]
+    slices = [(dataset, dataset.pixel_array) for dataset in map(pydicom.dcmread, paths)]
+    rows = [("path", "label", "group"), ("case", "slice", "")]
+    for number in range(SERIES):
+        write_series(folder / "images" / "case" / f"{number:02}", slices, number)
+    random = np.random.default_rng(0)
+    for number in range(FRAMES - SERIES * SLICES):
+        group = folder / "images" / f"crops-{number // 20:04}"
+        if number % 20 == 0:
+            group.mkdir()
+            rows.append((group.name, f"crop {number // 20 % 8}", group.name))
+        y, x = random.integers(100, 380, 2)
+        crop = slices[number % len(slices)][1][y : y + CROP, x : x + CROP].clip(0).astype(">u2")
+        (group / f"{number}.pgm").write_bytes(b"P5 %d %d 65535\n" % crop.shape + crop.tobytes())
+    with (folder / "images" / "labels.csv").open("w", newline="") as table:
+        csv.writer(table).writerows(rows)
+    command(
+        "index", folder / "images", "--labels", folder / "images" / "labels.csv", "--index", folder / "index"
+    )
+
+
+def time_until(page, action, *conditions):
+    return page.evaluate(TIME_UNTIL % (action, ", ".join(f"() => {condition}" for condition in conditions)))
+
+
+def figure(work, times, target=""):
+    return Figure(
+        work,
+        duration(statistics.median(times)),
+        "",
+        f"slowest of {len(times)}: {duration(max(times))}",
+        target,
+    )
+
+
+def reload(page, server, state):
+    """Start the page anew, so that it has no image at hand, and let the collection finish loading."""
+    page.goto("about:blank")
+    page.goto(f"{server.address}&{state}")
+    page.wait_for_selector("#groups img")
+    page.wait_for_timeout(500)
+
+
+def clicks(page, server):
+    times = []
+    for number in range(12):
+        reload(page, server, "by=label&group=slice")
+        click = f"all('#groups button')[{number}].click()"
+        times.append(
+            time_until(page, click, *(f"all('#hits {part}').length === {HITS}" for part in ("li", "img")))
+        )
+        assert page.locator("#hits .name", has_text="slice").count() == HITS, "the hits are not whole slices"
+    hits, thumbnails = zip(*times, strict=True)
+    yield figure(f"From a click to {HITS} hits on the page, {FRAMES:,} frames", hits, "100 ms")
+    yield figure("From the click to all their thumbnails, of 512 x 512 DICOM", thumbnails, "500 ms")
+
+
+def looking(page):
+    def key(name):
+        return f"document.body.dispatchEvent(new KeyboardEvent('keydown', {{key: '{name}', bubbles: true}}))"
+
+    shown = "all('#query-pane')[0].dataset.image"
+    steps = [
+        time_until(page, f"const old = {shown}; {key('ArrowUp')}", f"{shown} !== old")[0] for _ in range(9)
+    ]
+    yield figure("The next slice, scrolling as fast as they come", steps)
+    compared = "all('#why-body[aria-busy=false] img').length"
+    yield figure(
+        "A hit's maps and histograms", [time_until(page, key("ArrowRight"), compared)[0] for _ in range(9)]
+    )
+
+
+def browsing(page, server):
+    reload(page, server, "by=label")
+    listed = "all('#groups[aria-busy=false]').length"
+    tabs = [time_until(page, f"all('#by button')[{number % 3}].click()", listed)[0] for number in range(9)]
+    yield figure("Listing the 5,000 patients, 99,430 series or 9 labels", tabs)
+    page.get_by_role("button", name="Patients").click()
+    opened = []
+    for number in range(9):
+        time_until(page, "", listed)
+        opened += time_until(page, f"all('#groups button')[{25 + number}].click()", listed)
+        page.locator("#up").click()
+    yield figure("Listing one patient's series", opened)
+
+
+def crowd(server):
+    def visit(seed):
+        """What a click, a look at a hit and a page of the collection ask for. Returns the statuses."""
+        query = {"image": covers[seed % len(covers)]}
+        answer = api.post("search", json={"query": query, "k": 12})
+        hits = [hit["id"] for hit in answer.raise_for_status().json()["hits"]]
+        answers = [
+            answer,
+            api.get("groups", params={"by": "series", "offset": seed * 60 % 90_000, "limit": 60}),
+            *(api.get(f"images/{query['image']}/{part}") for part in ("pixels", "series")),
+            *(api.get(f"images/{id}/thumbnail") for id in hits),
+            api.post("compare", json={"query": query, "hit": {"image": hits[0]}}),
+        ]
+        return [answer.status_code for answer in answers]
+
+    def memory_after(visits):
+        statuses.extend(itertools.chain(*clients.map(visit, itertools.islice(seeds, visits))))
+        status = psutil.Process(server.process.pid).memory_info()
+        return (status.rss - status.shared) / 1e6  # without the mapped vectors
+
+    with server.client() as api, ThreadPoolExecutor(CLIENTS) as clients:
+        covers = [
+            group["cover"]["id"]
+            for group in api.get("groups", params={"by": "series", "label": "slice"}).json()
+        ]
+        seeds, statuses, start = itertools.count(), [], time.perf_counter()
+        memory = [memory_after(80) for _ in range(4)]
+        rate = len(statuses) / (time.perf_counter() - start)
+    errors = sum(status != 200 for status in statuses)
+    yield Figure(
+        f"{CLIENTS} clients at once, {len(statuses):,} requests",
+        f"{rate:.0f} a second",
+        "",
+        f"{errors} errors",
+        "none",
+    )
+    sizes = ", ".join(f"{size:.0f}" for size in memory)
+    yield Figure(
+        "The server's memory after each quarter of them",
+        f"{sizes} MB",
+        "",
+        f"{memory[-1] - memory[0]:+.0f} MB",
+        "no growth",
+    )
+
+
+def measure(folder):
+    with serving(folder / "index") as server:
+        with server.client() as api:
+            assert api.get("info").json()["frames"] == FRAMES
+            upload = [("files", ("slice.dcm", (folder / "images/case/00/0.dcm").read_bytes()))]
+            uploads = [once(lambda: api.post("decode", files=upload).raise_for_status()) for _ in range(3)]
+        with chromium() as browser:
+            page = browser.new_page(viewport=LAPTOP)
+            yield from clicks(page, server)
+            yield from looking(page)
+            yield from browsing(page, server)
+        yield figure("Decoding an uploaded slice", uploads)
+        yield from crowd(server)
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder:
+        build(Path(folder))
+        yield from measure(Path(folder))

@@ -1,0 +1,79 @@
+"""Put the routes, the page and the guard together."""
+
+import threading
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, FastAPI, Request, Security
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp
+
+from lmep import __version__
+from lmep.errors import LmepError
+from lmep.index import Example, Index
+from lmep.text import printable
+from lmep.web import browsing, comparing, schemas, searching, uploading
+from lmep.web.guard import Guard
+
+PAGE = Path(__file__).with_name("page")
+THREADS = 8  # more would only hold more decoded frames at once
+DECODERS = 2
+
+
+def create_app(index: Index, token: str, names: Collection[str] = ()) -> ASGIApp:
+    """The viewer of `index`, for those who have `token` and call the server localhost or one of `names`."""
+    app = FastAPI(
+        title="lmep",
+        version=__version__,
+        description="Search an lmep index. Every request needs the header 'Authorization: Bearer TOKEN'.",
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # these two load their code from the network
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        lifespan=_lifespan,
+        exception_handlers={LmepError: _problem, RequestValidationError: _problem},
+    )
+    app.state.index = index
+    api = APIRouter(
+        prefix="/api",
+        dependencies=[
+            Security(HTTPBearer(scheme_name="token"))
+        ],  # for the schema: the guard does the checking
+        responses={"4XX": {"model": schemas.Problem}},
+    )
+    for routes in (browsing, searching, comparing, uploading):
+        api.include_router(routes.router)
+    app.include_router(api)
+    app.add_api_route("/", lambda: FileResponse(PAGE / "index.html"), include_in_schema=False)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    return Guard(RequestBodyLimitMiddleware(app, uploading.BODY_BYTES), token, names)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    to_thread.current_default_thread_limiter().total_tokens = THREADS
+    app.state.decoders = CapacityLimiter(DECODERS)
+    threading.Thread(target=_warm_up, args=(app.state.index,), daemon=True).start()
+    yield
+
+
+def _warm_up(index: Index) -> None:
+    """Load the decoder and the kernels while the user is still opening the browser."""
+    with suppress(LmepError):
+        for item in index.items(limit=1):
+            index.search(item)
+            browsing.thumbnail(index, item.id)
+            index.search(Example(item, region=(0, 0, *(min(side, 64) for side in item.shape[::-1]))))
+
+
+async def _problem(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):  # whose own answer would quote a whole upload
+        first = error.errors()[0]
+        return JSONResponse({"detail": printable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")}, 422)
+    return JSONResponse({"detail": printable(str(error))}, 400)

@@ -1,0 +1,112 @@
+// Browsing the index: patients or labels, then their series, a page at a time.
+
+import { ask } from "./api.js";
+import { $, el, press, setFailure, setStatus } from "./dom.js";
+import { adjust, go, open, pause, state, watch } from "./state.js";
+import { thumbnail } from "./thumbnails.js";
+import { count, dotted, lastPart, lines, patientOf, seriesOf } from "./words.js";
+
+const PAGE = 60;
+const list = $("groups");
+let usual = "series";
+
+const by = () => state.by || usual;
+const listed = () => (state.group === null ? by() : "series");
+
+function groupRow({ name, frames, cover }) {
+  const alone = frames === 1 || name === cover.series; // then its list would have one entry
+  const onclick = () => (alone ? open(cover.id) : go({ by: by(), group: name, find: "" }));
+  return el(
+    "button.row",
+    { onclick, title: name },
+    thumbnail(cover, { size: 96 }),
+    el("span.name", {}, name === cover.path ? lastPart(name) : name),
+    el("span.detail", {}, dotted(count(frames, "image"), cover.modality)),
+  );
+}
+
+function seriesTile({ name, frames, cover }) {
+  return el(
+    "button.tile",
+    { onclick: () => open(cover.id), title: lines(cover.label, patientOf(cover), cover.path), value: name },
+    thumbnail(cover, { box: cover.region }),
+    frames > 1 && el("span.frames", { title: count(frames, "image") }, frames.toLocaleString("en")),
+    el("span.name", {}, seriesOf(cover)),
+    el("span.detail", {}, (by() !== "label" && cover.label) || (by() !== "patient" && patientOf(cover)) || cover.modality),
+  );
+}
+
+function whyEmpty() {
+  if (state.find || state.group !== null) return ["Nothing by that name"];
+  if (by() === "label") return ["No labels", "Give some with lmep index --labels."];
+  return ["The index is empty", "Add images with lmep index. They appear here as they come."];
+}
+
+async function addPage(signal, offset) {
+  const query = { by: listed(), containing: state.find || null, offset, limit: PAGE };
+  if (state.group !== null) query[by()] = state.group;
+  try {
+    const groups = await ask("groups", { query, signal });
+    const entries = groups.map((group) => el("li", {}, (query.by === "series" ? seriesTile : groupRow)(group)));
+    const focused = list.contains(document.activeElement) || document.activeElement === $("up");
+    if (offset) list.append(...entries);
+    else list.replaceChildren(...entries);
+    list.className = query.by === "series" ? "tiles" : "rows";
+    list.ariaBusy = false;
+    entries.forEach((entry, number) => (entry.firstChild.tabIndex = offset + number ? -1 : 0));
+    if (!offset) list.parentNode.scrollTop = 0;
+    if (!offset && focused) list.querySelector("button")?.focus();
+    setStatus($("groups-status"), ...(list.children.length ? [] : ["empty", ...whyEmpty()]));
+    if (groups.length === PAGE) whenSeen(entries.at(-PAGE / 3), entries.at(-1), () => addPage(signal, offset + PAGE));
+  } catch (error) {
+    setFailure($("groups-status"), "The collection cannot be listed", error);
+  }
+}
+
+function whenSeen(near, last, action) {
+  const observer = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    action();
+  });
+  for (const node of [near, last]) observer.observe(node);
+}
+
+async function browse(signal, typing) {
+  press($("by"), by());
+  $("find").value = state.find;
+  $("up").hidden = state.group === null;
+  $("up").textContent = state.group;
+  list.ariaBusy = true;
+  if (!list.children.length) setStatus($("groups-status"), "loading", "Loading");
+  if (typing) await pause(signal).catch(() => {});
+  addPage(signal, 0);
+}
+
+/** The list is one stop for Tab, however long it is; the arrow keys move within it. */
+function moveFocus(event) {
+  const columns = getComputedStyle(list).gridTemplateColumns.split(" ").length;
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
+  if (!step || event.altKey || event.shiftKey) return;
+  event.preventDefault();
+  const next = list.children[[...list.children].indexOf(event.target.parentNode) + step]?.firstChild;
+  if (!next) return;
+  [event.target.tabIndex, next.tabIndex] = [-1, 0];
+  next.focus();
+}
+
+/** Outline the series that is on the stage. */
+export function showOpenSeries(series) {
+  for (const entry of list.children) entry.ariaCurrent = entry.firstChild.value === series;
+}
+
+/** Returns a function that lists the collection anew, unless the user is far down in it. */
+export function startCollection(info) {
+  usual = info.labelled ? "label" : "series";
+  $("by").onclick = ({ target }) => target.value && go({ by: target.value, group: null, find: "" });
+  $("up").onclick = () => go({ group: null, find: "" });
+  $("find").oninput = () => adjust({ find: $("find").value });
+  list.onkeydown = moveFocus;
+  const refresh = watch(["by", "group", "find"], browse);
+  return () => list.parentNode.scrollTop || refresh();
+}

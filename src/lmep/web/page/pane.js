@@ -1,0 +1,113 @@
+// An image in its series: the viewport, the slider and the text in the corners.
+
+import { el, setFailure, setStatus } from "./dom.js";
+import { addGestures } from "./gestures.js";
+import { frameOf, seriesWith } from "./images.js";
+import { Viewport } from "./viewport.js";
+import { dotted, figure, lastPart, lines, patientOf, seriesOf } from "./words.js";
+
+const AHEAD = [1, -1, 2, -2];
+
+export class Pane {
+  image = "";
+  series = [];
+  tool = "pan";
+  #box = null;
+  #pointer = null;
+  #loading = false;
+
+  /** `handlers` are onStep(image), onWindow([low, high]), onBox(box), onFrame() and windowFor(frame). */
+  constructor(node, handlers) {
+    Object.assign(this, { node }, handlers);
+    this.viewport = new Viewport(el("canvas"), () => this.#annotate());
+    this.badge = el("span.badge");
+    this.corners = ["who", "what", "where", "how"].map((name) => el(`p.${name}`));
+    this.slider = el("input", { type: "range", min: 0, hidden: true, "aria-label": "Position in the series" });
+    this.slider.oninput = () => this.onStep(this.series[this.slider.value]);
+    this.status = el("div.status", { role: "status" });
+    node.append(this.viewport.canvas, this.badge, ...this.corners, this.slider, this.status);
+    addGestures(this);
+  }
+
+  get frame() {
+    return this.viewport.frame;
+  }
+
+  /** Show an image. While one loads, only the latest wish is remembered, so fast scrolling never queues up. */
+  async show(image, box) {
+    this.image = image;
+    this.#box = box;
+    if (this.#loading) return;
+    this.#loading = true;
+    do await this.#load((image = this.image));
+    while (image !== this.image);
+    this.#loading = false;
+  }
+
+  step(by) {
+    const to = Math.max(0, Math.min(this.series.length - 1, this.series.indexOf(this.image) + by));
+    if (this.series[to] && this.series[to] !== this.image) this.onStep(this.series[to]);
+  }
+
+  rewindow() {
+    if (this.frame) this.viewport.set({ window: this.windowFor(this.frame) });
+  }
+
+  point(place) {
+    this.#pointer = place;
+    this.#annotate();
+  }
+
+  async #load(image) {
+    const known = this.series.includes(image);
+    if (!known) setStatus(this.status, image && "loading", "Loading the image");
+    let frame = null;
+    try {
+      if (image) [frame, this.series] = await Promise.all([frameOf(image), known ? this.series : seriesWith(image)]);
+      setStatus(this.status);
+    } catch (error) {
+      setFailure(this.status, "This image cannot be shown", error);
+    }
+    if (!frame && !known) this.series = [];
+    if (!known) this.viewport.fit();
+    this.viewport.set({ frame, box: this.#box ?? frame?.region });
+    this.rewindow();
+    const at = this.series.indexOf(image);
+    Object.assign(this.slider, { max: this.series.length - 1, hidden: this.series.length < 2 });
+    this.slider.value = this.series.indexOf(this.image);
+    this.shown = at;
+    this.node.dataset.image = frame ? image : "";
+    this.onFrame();
+    // Neighbours are fetched ahead only once the user scrolls: at first they would delay the hits.
+    if (known) for (const by of AHEAD) if (this.series[at + by]) frameOf(this.series[at + by]).catch(() => {});
+  }
+
+  #annotate() {
+    const texts = this.frame ? this.#texts(this.frame) : [];
+    this.corners.forEach((corner, number) => {
+      if (corner.textContent !== (texts[number] ?? "")) corner.textContent = texts[number];
+    });
+  }
+
+  #texts(frame) {
+    const { window: [low, high], placement } = this.viewport;
+    const { width, height } = frame.raster;
+    const values = this.#pointer && frame.raster.at(...this.#pointer);
+    const value = values?.some(Number.isNaN) ? "no data" : values?.map((each) => figure(each)).join(" ");
+    const spacing = frame.spacing && [...new Set(frame.spacing.map((mm) => figure(mm, 3)))].reverse().join(" × ");
+    const names = new Set([seriesOf(frame), lastPart(frame.path)]);
+    return [
+      lines(patientOf(frame), ...names),
+      lines(frame.label, dotted(frame.modality, frame.body_part), frame.study_date),
+      lines(
+        this.series.length > 1 && `Image ${this.shown + 1} / ${this.series.length}`,
+        dotted(`${width} × ${height}`, spacing && `${spacing} mm`),
+      ),
+      lines(
+        values && `${this.#pointer.map(Math.floor).join(", ")}: ${value}${frame.hounsfield ? " HU" : ""}`,
+        `W ${figure(high - low, 3)}  L ${figure((low + high) / 2, 3)}`,
+        `Zoom ${Math.round(100 * placement.across)}%`,
+      ),
+    ];
+  }
+}

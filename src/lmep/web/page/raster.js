@@ -1,0 +1,78 @@
+// Pixels at their full depth, and their picture under a window.
+
+const ARRAYS = {
+  uint8: Uint8Array, int8: Int8Array, uint16: Uint16Array, int16: Int16Array,
+  uint32: Uint32Array, int32: Int32Array, float32: Float32Array, float64: Float64Array,
+};
+
+function unpack({ dtype, data }) {
+  const text = atob(data);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new ARRAYS[dtype](bytes.buffer);
+}
+
+export class Raster {
+  #half = null;
+
+  constructor(values, width, height, channels) {
+    Object.assign(this, { values, width, height, channels });
+  }
+
+  /** The raster of a frame from the server. Pixels that are not data become NaN, which is drawn black. */
+  static of({ pixels, colour, valid, shape: [height, width] }) {
+    const channels = colour ? 3 : 1;
+    let values = unpack(colour ?? pixels);
+    if (valid) {
+      const isData = unpack(valid);
+      values = new (values.BYTES_PER_ELEMENT > 2 ? Float64Array : Float32Array)(values);
+      for (let i = 0; i < isData.length; i++) if (!isData[i]) values.fill(NaN, i * channels, (i + 1) * channels);
+    }
+    return new Raster(values, width, height, channels);
+  }
+
+  /** The values of one pixel, or null outside the image. */
+  at(x, y) {
+    if (x < 0 || y < 0 || x >= this.width || y >= this.height) return null;
+    const start = (Math.floor(y) * this.width + Math.floor(x)) * this.channels;
+    return [...this.values.subarray(start, start + this.channels)];
+  }
+
+  /** This raster at half the size, so that windowing a mammogram costs no more than the screen shows of it. */
+  get half() {
+    if (this.#half) return this.#half;
+    const { values, channels } = this;
+    const [width, height, row] = [this.width >> 1, this.height >> 1, this.width * channels];
+    const means = new Float32Array(width * height * channels);
+    for (let y = 0, to = 0; y < height; y++) {
+      for (let x = 0; x < width; x++) {
+        for (let c = 0, i = 2 * (y * row + x * channels); c < channels; c++, i++) {
+          means[to++] = (values[i] + values[i + channels] + values[i + row] + values[i + row + channels]) / 4;
+        }
+      }
+    }
+    return (this.#half = new Raster(means, width, height, channels));
+  }
+
+  /** Fill `image`, an ImageData, with the part that starts at (left, top), from `low` black to `high` white. */
+  paint(image, left, top, [low, high]) {
+    const { values, channels } = this;
+    const { data, width, height } = image;
+    const words = new Uint32Array(data.buffer);
+    const gain = 255 / (high - low || 1);
+    const level = (value) => {
+      const grey = (value - low) * gain + 0.5;
+      return grey >= 255 ? 255 : grey > 0 ? grey | 0 : 0;
+    };
+    for (let y = 0, to = 0; y < height; y++) {
+      let from = ((top + y) * this.width + left) * channels;
+      if (channels === 1) {
+        for (let x = 0; x < width; x++) words[to++] = 0xff000000 | (level(values[from++]) * 0x010101);
+      } else {
+        for (let x = 0; x < width; x++, from += 3) {
+          words[to++] = 0xff000000 | level(values[from]) | (level(values[from + 1]) << 8) | (level(values[from + 2]) << 16);
+        }
+      }
+    }
+  }
+}

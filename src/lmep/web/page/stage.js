@@ -1,0 +1,109 @@
+// The middle of the page: the query, the hit beside it, and the tools that act on both.
+
+import { $, el, press, setStatus } from "./dom.js";
+import { Pane } from "./pane.js";
+import { adjust, fromPlace, go, state, toBox, watch } from "./state.js";
+import { capital, figure } from "./words.js";
+
+let presets = {};
+let hitWindow = null;
+
+/** The window in the address. Presets are in Hounsfield units, so they mean nothing for other images. */
+function chosenWindow(frame) {
+  if (state.window.includes(":")) return state.window.split(":").map(Number);
+  return (frame.hounsfield && presets[state.window]) || frame.window;
+}
+
+const chooseWindow = (window) => adjust({ window: window.map((value) => Number(value.toPrecision(6))).join(":") });
+
+// Hounsfield units mean the same in every image, so two CT slices share one window.
+const linked = (frame) => frame.hounsfield && query.frame?.hounsfield;
+
+export const query = new Pane($("query-pane"), {
+  onStep: (image) => adjust({ image }),
+  onBox: (box) => go({ region: box?.join() ?? "" }),
+  onWindow: chooseWindow,
+  onFrame: showWindow,
+  windowFor: chosenWindow,
+});
+
+export const hit = new Pane($("hit-pane"), {
+  onStep(image) {
+    const place = fromPlace(state.hit);
+    hit.show(image, image === place.image ? place.box : null);
+  },
+  onWindow(window) {
+    if (linked(hit.frame)) return chooseWindow(window);
+    hitWindow = window;
+    hit.rewindow();
+  },
+  onFrame() {},
+  windowFor: (frame) => (linked(frame) ? chosenWindow(query.frame) : (hitWindow ?? frame.window)),
+});
+
+function showWindow() {
+  const { frame } = query;
+  query.rewindow();
+  hit.rewindow();
+  for (const control of $("tools").querySelectorAll("button, input, select")) control.disabled = !frame;
+  for (const option of $("preset").options) option.disabled = option.value in presets && !frame?.hounsfield;
+  const preset = frame?.hounsfield && state.window in presets ? state.window : "";
+  $("preset").value = state.window.includes(":") ? "custom" : preset;
+  const [low, high] = query.viewport.window;
+  $("width").value = frame ? figure(high - low, 3) : "";
+  $("level").value = frame ? figure((low + high) / 2, 3) : "";
+  if (!state.image) {
+    const hint = "Pick an image on the left, or drop a file here. Then drag a box to search for one part of it.";
+    setStatus(query.status, "empty", "Find images with a similar texture", hint);
+  }
+}
+
+/** The window for the thumbnails of CT hits, as "LOW:HIGH", or null for their own. */
+export const sharedWindow = () =>
+  presets[state.window]?.join(":") ?? ((query.frame?.hounsfield && state.window) || null);
+
+export function chooseTool(tool) {
+  press($("tool"), tool);
+  query.node.dataset.tool = query.tool = tool;
+  hit.node.dataset.tool = hit.tool = tool === "box" ? "pan" : tool;
+}
+
+export const choosePreset = (number) => adjust({ window: ["", ...Object.keys(presets)][number] ?? "" });
+
+/** Do something to the viewport of each image on the stage. */
+export function eachViewport(action) {
+  for (const { viewport } of [query, hit]) if (viewport.frame) action(viewport);
+}
+
+export function startStage(info) {
+  presets = info.windows;
+  $("preset").append(
+    el("option", { value: "" }, "Auto window"),
+    ...Object.keys(presets).map((name) => el("option", { value: name }, capital(name))),
+    el("option", { value: "custom", hidden: true }, "Custom"),
+  );
+  $("preset").onchange = () => adjust({ window: $("preset").value });
+  $("width").onchange = $("level").onchange = () => {
+    const [width, level] = [$("width").valueAsNumber, $("level").valueAsNumber];
+    if (width > 0 && Number.isFinite(level)) chooseWindow([level - width / 2, level + width / 2]);
+    else showWindow();
+  };
+  $("tool").onclick = ({ target }) => target.value && chooseTool(target.value);
+  $("fit").onclick = () => eachViewport((viewport) => viewport.fit());
+  $("whole").onclick = () => go({ region: "" });
+  chooseTool("box");
+
+  watch(["image", "region"], () => {
+    const box = toBox(state.region);
+    query.show(state.image, box);
+    Object.assign($("whole"), { hidden: !box, textContent: box ? `Region ${box[2]} × ${box[3]}` : "" });
+  });
+  watch(["hit"], () => {
+    const { image, box } = fromPlace(state.hit);
+    hitWindow = null;
+    hit.node.hidden = !image;
+    hit.show(image, box);
+    query.badge.textContent = image ? "Query" : "";
+  });
+  watch(["window"], showWindow);
+}

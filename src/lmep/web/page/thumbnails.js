@@ -1,0 +1,83 @@
+// Thumbnails, fetched when they scroll into view.
+
+import { request } from "./api.js";
+import { el } from "./dom.js";
+import { Recent } from "./recent.js";
+
+// A browser opens six connections to a server. Two stay free, so that a click never waits behind thumbnails.
+const AT_ONCE = 4;
+const blobs = new Recent(32e6, (blob) => blob.size);
+const wanted = new WeakMap();
+const waiting = new Set();
+let running = 0;
+
+const observer = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    if (isIntersecting) waiting.add(target);
+    else waiting.delete(target);
+  }
+  start();
+});
+
+function start() {
+  while (running < AT_ONCE && waiting.size) work();
+}
+
+async function work() {
+  running += 1;
+  for (const node of waiting) {
+    waiting.delete(node);
+    observer.unobserve(node);
+    if (node.isConnected) await fill(node, wanted.get(node));
+  }
+  running -= 1;
+}
+
+async function fill(node, { id, query }) {
+  const load = async () => (await request(`images/${id}/thumbnail`, { query })).blob();
+  try {
+    const src = URL.createObjectURL(await blobs.get(JSON.stringify([id, query]), load));
+    const image = el("img", { src, alt: "", draggable: false });
+    image.onload = () => {
+      URL.revokeObjectURL(src);
+      node.querySelector("img")?.remove();
+      node.firstChild.prepend(image);
+      node.dataset.state = "ready";
+    };
+  } catch (error) {
+    node.dataset.state = "missing";
+    node.title = error.message;
+  }
+}
+
+/** A square that shows an indexed image, with `box` drawn on it. */
+export function thumbnail(image, { size = 256, box = null } = {}) {
+  const [rows, columns] = image.shape ?? [1, 1];
+  const [down, across] = image.spacing ?? [1, 1];
+  const aspect = (columns * across) / (rows * down) || 1;
+  const picture = el("span.picture");
+  place(picture, { width: Math.min(1, aspect), height: Math.min(1, 1 / aspect) });
+  if (box) {
+    const [x, y, width, height] = box;
+    const outline = picture.appendChild(el("span.box"));
+    place(outline, { left: x / columns, top: y / rows, width: width / columns, height: height / rows });
+  }
+  const node = el("span.thumbnail", { "data-state": "loading" }, picture);
+  wanted.set(node, { id: image.id, query: { size } });
+  observer.observe(node);
+  return node;
+}
+
+/** Fetch thumbnails under `window` now, in view or not. Each keeps its old picture until then. */
+export function fetchAll(nodes, window) {
+  for (const node of nodes) {
+    wanted.get(node).query.window = window;
+    observer.unobserve(node);
+    waiting.add(node);
+  }
+  start();
+}
+
+function place(node, shares) {
+  for (const [side, share] of Object.entries(shares)) node.style[side] = `${100 * share}%`;
+}

@@ -1,0 +1,61 @@
+// Opening and dropping files. The server decodes them and hands every frame back.
+
+import { request } from "./api.js";
+import { $, toast } from "./dom.js";
+import { hold } from "./images.js";
+import { open } from "./state.js";
+import { count } from "./words.js";
+
+const megabytes = (bytes) => `${Math.ceil(bytes / 1e6).toLocaleString("en")} MB`;
+
+/** Cut a response into one Blob a line. Browsers may page Blobs out, so long volumes fit. */
+async function blobsOf(response) {
+  const [blobs, reader] = [[], response.body.getReader()];
+  let parts = [];
+  for (let step; !(step = await reader.read()).done; ) {
+    let chunk = step.value;
+    for (let end; (end = chunk.indexOf(10)) >= 0; chunk = chunk.subarray(end + 1), parts = []) {
+      blobs.push(new Blob([...parts, chunk.subarray(0, end)]));
+    }
+    parts.push(chunk);
+  }
+  return blobs;
+}
+
+async function upload(files, limit) {
+  if (!files.length) return;
+  const name = files.length === 1 ? files[0].name : count(files.length, "file");
+  try {
+    const size = files.reduce((sum, file) => sum + file.size, 0);
+    if (size > limit) throw new Error(`it has ${megabytes(size)}, and uploads may have ${megabytes(limit)}.`);
+    toast(`Reading ${name}…`, "busy");
+    const form = new FormData();
+    for (const file of files) form.append("files", file);
+    open(hold(await blobsOf(await request("decode", { form }))));
+    toast();
+  } catch (error) {
+    toast(`Cannot open ${name}: ${error.message}`);
+  }
+}
+
+export function startUploads({ upload_limit: limit }) {
+  $("drop-limit").textContent = `Up to ${megabytes(limit)}. It is not kept, and not added to the index.`;
+  $("open").onclick = () => $("files").click();
+  $("files").onchange = ({ target }) => {
+    upload([...target.files], limit);
+    target.value = "";
+  };
+  addEventListener("dragover", (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    $("drop").hidden = false;
+  });
+  $("drop").ondragleave = () => ($("drop").hidden = true);
+  addEventListener("drop", (event) => {
+    event.preventDefault();
+    $("drop").hidden = true;
+    const folder = [...event.dataTransfer.items].some((item) => item.webkitGetAsEntry()?.isDirectory);
+    if (folder) toast("Drop the files of a series, not their folder.");
+    else upload([...event.dataTransfer.files], limit);
+  });
+}

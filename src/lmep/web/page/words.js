@@ -1,0 +1,24 @@
+// How numbers and images are named on the page.
+
+export const count = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+
+export const figure = (value, digits = 4) =>
+  Math.abs(value) >= 10 ** (digits - 1) ? String(Math.round(value)) : String(Number(value.toPrecision(digits)));
+
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const lastPart = (path) => path.split(/[\\/]/).at(-1);
+
+/** The patient, unless that only stands in for a missing one. */
+export const patientOf = (image) => (image.patient === image.series ? "" : image.patient);
+
+/** A series goes by its description; one that is a file goes by the file's name. */
+export function seriesOf(image) {
+  if (image.series_description) return image.series_description;
+  if (image.series === image.path || !image.series) return lastPart(image.path);
+  return [image.modality, image.body_part].join(" ").trim() || lastPart(image.path);
+}
+
+export const lines = (...parts) => parts.filter(Boolean).join("\n");
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");

@@ -1,0 +1,99 @@
+"""A frame as JSON, at full depth. It goes to the page to be shown, and comes back if it is an upload."""
+
+import base64
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
+
+from lmep.descriptors.windows import Window
+from lmep.errors import BadOption
+from lmep.figures.display import display_window
+from lmep.reading import Box, Frame
+
+Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+# A file name that is not UTF-8 holds lone surrogates, which JSON cannot.
+Text = Annotated[str, BeforeValidator(lambda text: str(text).encode("utf-8", "backslashreplace").decode())]
+
+# JavaScript has no plain arrays of these.
+_WIDENED = {"bool": "uint8", "float16": "float32", "int64": "float64", "uint64": "float64"}
+
+
+class Array(BaseModel):
+    """Numbers, row by row."""
+
+    dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64"]
+    data: str = Field(description="Little-endian bytes, in base64.")
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> Self:
+        dtype = np.dtype(_WIDENED.get(values.dtype.name, values.dtype.name))
+        data = base64.b64encode(np.ascontiguousarray(values, dtype.newbyteorder("<")).data)
+        return cls.model_validate({"dtype": dtype.name, "data": data})
+
+    def shaped(self, *shape: int) -> NDArray[Any]:
+        try:
+            data = bytearray(base64.b64decode(self.data))
+            return np.frombuffer(data, np.dtype(self.dtype).newbyteorder("<")).reshape(shape)
+        except ValueError:
+            raise BadOption(
+                f"the data is not base64 for {' x '.join(map(str, shape))} {self.dtype}"
+            ) from None
+
+
+class Facts(BaseModel):
+    """What a frame and its JSON have in common."""
+
+    path: Text = Field("", description="For an upload, only the file's name.")
+    frame: int = Field(0, description="Counts from 0 within the file.")
+    shape: tuple[PositiveInt, PositiveInt] = Field(description="Rows and columns.")
+    spacing: tuple[Millimetres, Millimetres] | None = Field(
+        None, description="Between rows, and between columns."
+    )
+    series: Text = ""
+    patient: Text = ""
+    modality: Text = ""
+    body_part: Text = ""
+    series_description: Text = ""
+    study_date: Text = ""
+    instance: Text = ""
+    hounsfield: bool = False
+
+
+class Pixels(Facts):
+    """One frame on its file's own scale, rescaled, with larger values brighter."""
+
+    label: Text = ""
+    region: Box | None = Field(
+        None, description="The annotated part that the id stands for, if not the whole."
+    )
+    window: Window | None = Field(None, description="The values that are shown black and white by default.")
+    pixels: Array = Field(description="Grey values.")
+    colour: Array | None = Field(None, description="Red, green and blue of each pixel.")
+    valid: Array | None = Field(None, description="0 where a pixel is padding or NaN.")
+
+    @classmethod
+    def of(cls, frame: Frame, window: Window | None, **known: Any) -> Self:
+        """`frame` under the index's `window`, if any. What is `known` replaces what its file says."""
+        facts = {name: getattr(frame, name) for name in Facts.model_fields}
+        arrays = {name: getattr(frame, name) for name in ("pixels", "colour", "valid")}
+        packed = {name: Array.of(values) for name, values in arrays.items() if values is not None}
+        return cls(**facts | known, **packed, window=_shown(frame, window))
+
+    def to_frame(self) -> Frame:
+        """The frame again. Its path is a mere caption, so that no client can name a file to open."""
+        return Frame(
+            **{name: getattr(self, name) for name in Facts.model_fields if name != "path"},
+            path=f"upload {PureWindowsPath(self.path).name}",  # which splits at either slash
+            pixels=self.pixels.shaped(*self.shape),
+            colour=self.colour.shaped(*self.shape, 3) if self.colour else None,
+            valid=self.valid.shaped(*self.shape) != 0 if self.valid else None,
+        )
+
+
+def _shown(frame: Frame, window: Window | None) -> Window:
+    if frame.colour is None:
+        return display_window(frame, window)
+    return 0, 255 if frame.colour.dtype == np.uint8 else float(np.nanmax(frame.colour))

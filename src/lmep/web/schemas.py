@@ -1,0 +1,132 @@
+"""What the API takes and gives. The OpenAPI schema is made from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from lmep.descriptors.windows import Window
+from lmep.reading import Box
+from lmep.web.pixels import Pixels, Text
+
+MOST_HITS = 500
+MOST_EXAMPLES = 100
+
+Id = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Info(Answer):
+    """The index, and what can be asked of it."""
+
+    descriptor: str
+    regions: bool = Field(description="Whether a search by region says where in each hit the match is.")
+    revision: int = Field(description="Grows whenever the index changes.")
+    frames: int
+    labelled: bool
+    filter_keys: list[Text]
+    distance: str = Field(description="The descriptor's own.")
+    distances: list[str]
+    windows: dict[str, Window] = Field(description="The presets, in Hounsfield units.")
+    upload_limit: int = Field(description="In bytes.")
+
+
+class Image(Answer):
+    """An indexed frame, or an annotated part of one."""
+
+    id: int
+    path: Text
+    frame: int = Field(description="Counts from 0 within the file.")
+    series: Text
+    patient: Text
+    label: Text | None
+    region: Box | None
+    position: float | None = Field(description="Along the series, in mm.")
+    shape: tuple[int, int] = Field(description="Rows and columns.")
+    spacing: tuple[float, float] | None = Field(description="Between rows, and between columns, in mm.")
+    modality: Text
+    body_part: Text
+    series_description: Text
+    columns: dict[Text, Text] = Field(description="The rest of its row in the label table.")
+
+
+class Group(Answer):
+    """The frames that share a patient, a series or another value."""
+
+    name: Text
+    frames: int
+    cover: Image
+
+
+class Hit(Image):
+    """An image that a search found. `region` says where in it, if not the whole."""
+
+    rank: int
+    distance: float
+
+
+class Hits(Answer):
+    hits: list[Hit]
+    notes: list[Text] = Field(
+        description="What was assumed, and how the query differs from the indexed images."
+    )
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt option must not pass for its default
+
+
+class Example(Question):
+    """An image to search by, or a part of one."""
+
+    image: Id | Pixels = Field(description="The id of an indexed image, or one line from /api/decode.")
+    region: Box | None = None
+
+
+class Search(Question):
+    """A query with the options of `lmep search`."""
+
+    query: Example
+    like: list[Example] = Field([], max_length=MOST_EXAMPLES, description="More examples.")
+    unlike: list[Example] = Field([], max_length=MOST_EXAMPLES, description="Counter-examples.")
+    k: int = Field(10, ge=1, le=MOST_HITS)
+    where: dict[str, str | list[str]] = Field({}, description="The values that hits must have, by key.")
+    exclude: Literal["none", "series", "patient"] = Field("patient", description="Leave out the query's own.")
+    per: Literal["frame", "series", "patient"] = Field("series", description="Give each of these once.")
+    distance: str | None = None
+
+
+class Pair(Question):
+    """Two images to compare."""
+
+    query: Example
+    hit: Example
+    map: int = Field(0, ge=0, description="Which of the pattern maps to draw.")
+    distance: str | None = None
+
+
+class Side(Answer):
+    """What the descriptor sees in one image."""
+
+    values: list[float] = Field(description="One for each of the columns.")
+    map: str = Field(description="The chosen pattern map, as PNG in base64.")
+
+
+class Comparison(Answer):
+    """Why two images match."""
+
+    query: Side
+    hit: Side
+    maps: list[str] = Field(description="The title of each pattern map.")
+    own_maps: bool = Field(description="False if the descriptor has none, and those of lmep stand in.")
+    columns: list[str] = Field(
+        description="Those of the map's histogram if it has one, else of the whole vector."
+    )
+    histogram: bool = Field(description="Whether the values are shares of pixels.")
+    distance: float = Field(description="Between the whole vectors.")
+
+
+class Problem(Answer):
+    detail: str = Field(description="The cause, then the remedy.")

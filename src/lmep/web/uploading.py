@@ -1,0 +1,82 @@
+"""The route that decodes uploads. It hands the frames back, and keeps nothing.
+
+Each upload gets a folder of its own, outside which `lmep.read` lets no header reach, and a process of
+its own, which may crash or hang at no cost to the server.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
+
+from anyio import to_thread
+from fastapi import APIRouter, Request, UploadFile
+from fastapi.responses import StreamingResponse
+
+from lmep.descriptors import Recipe
+from lmep.errors import BadOption, Unreadable
+from lmep.web.decoder import REFUSED
+from lmep.web.opened import Opened
+
+UPLOAD_BYTES = 500_000_000
+BODY_BYTES = UPLOAD_BYTES + 1_000_000  # with room for the names of the files
+DECODER = [sys.executable, "-P", "-m", "lmep.web.decoder"]
+DECODER_SECONDS = 120
+
+router = APIRouter()
+
+
+class Lines(StreamingResponse):
+    media_type = "application/x-ndjson"
+
+
+@router.post("/decode", response_class=Lines, status_code=200)
+async def decode(request: Request, index: Opened, files: list[UploadFile]) -> Lines:
+    """Every frame of the files, as one line of Pixels each. Send a header together with its pixel file."""
+    frames = await to_thread.run_sync(
+        _decode, files, index.recipe, limiter=request.app.state.decoders, abandon_on_cancel=True
+    )
+    return Lines(_chunks(frames))
+
+
+def _decode(files: list[UploadFile], recipe: Recipe) -> IO[bytes]:
+    """A file without a name, so that nothing stays behind however the server ends, that holds the answer."""
+    with TemporaryDirectory(prefix="lmep-upload-") as folder, ExitStack() as on_failure:
+        for file in files:
+            _save(file, Path(folder))
+        frames = on_failure.enter_context(TemporaryFile())
+        command = [*DECODER, folder, json.dumps(recipe.to_json())]
+        try:
+            ended = subprocess.run(command, stdout=frames, stderr=subprocess.PIPE, timeout=DECODER_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise Unreadable(
+                f"decoding took over {DECODER_SECONDS} s: use lmep search for this file"
+            ) from None
+        if ended.returncode == REFUSED:
+            raise Unreadable(json.loads(ended.stderr.splitlines()[-1]))
+        if ended.returncode:
+            raise Unreadable("the decoder crashed: the file is probably damaged")
+        on_failure.pop_all()
+    return frames
+
+
+def _save(file: UploadFile, folder: Path) -> None:
+    name = PureWindowsPath(file.filename or "").name  # which splits at either slash
+    try:
+        copy = (folder / name).open("xb")
+    except (OSError, ValueError):
+        raise BadOption(f"cannot take a file named {name!r}: give each a plain name of its own") from None
+    with copy:
+        shutil.copyfileobj(file.file, copy)
+
+
+def _chunks(frames: IO[bytes]) -> Iterator[bytes]:
+    with frames:
+        frames.seek(0)
+        while chunk := frames.read(1 << 20):
+            yield chunk

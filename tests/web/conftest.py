@@ -1,0 +1,65 @@
+import os
+import shutil
+
+import pytest
+
+from lmep import Index
+from tests.web.collection import write_collection
+from tests.web.running import LAPTOP, chromium, serving
+from tests.web.viewer import Viewer
+
+
+@pytest.fixture(scope="session")
+def images(tmp_path_factory):
+    return write_collection(tmp_path_factory.mktemp("images")).parent
+
+
+@pytest.fixture(scope="session")
+def index(images, tmp_path_factory):
+    with Index(tmp_path_factory.mktemp("index"), "lmep") as index:
+        index.add(images, labels=images / "labels.csv", jobs=1)
+        yield index
+
+
+@pytest.fixture(scope="session")
+def ct(index):
+    """The middle slice of the first patient."""
+    return index.groups("series", {"patient": "P1"})[0].cover
+
+
+@pytest.fixture(scope="session")
+def scratch(tmp_path_factory):
+    """Where the server puts its temporary files."""
+    return tmp_path_factory.mktemp("scratch")
+
+
+@pytest.fixture(scope="session")
+def server(index, scratch):
+    with serving(index.folder, TMPDIR=str(scratch)) as server:
+        yield server
+    assert server.token not in server.errors
+    assert "Traceback" not in server.errors, server.errors
+
+
+@pytest.fixture
+def api(server):
+    with server.client() as client:
+        yield client
+
+
+@pytest.fixture(scope="module")  # Playwright holds the thread's event loop for as long as it lives
+def browser():
+    if not shutil.which("chromium"):
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("the browser tests need chromium on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def viewer(browser, server):
+    """A fresh tab. The test fails if the page throws, breaks its policy or turns to another server."""
+    with browser.new_context(viewport=LAPTOP) as context:
+        viewer = Viewer(context.new_page(), server)
+        yield viewer
+    assert viewer.faults == []

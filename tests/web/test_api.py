@@ -1,0 +1,144 @@
+import csv
+import io
+import os
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lmep import Example, Index, describe, read
+from lmep.web.pixels import Array, Pixels
+from tests.web.collection import FORMULA, SLICES, write_picture
+from tests.web.running import serving
+
+
+def ranking(hits):
+    return [(hit.id, hit.distance) for hit in hits]
+
+
+def found(response):
+    return [(hit["id"], hit["distance"]) for hit in response.raise_for_status().json()["hits"]]
+
+
+def test_info_tells_what_the_page_offers(api):
+    info = api.get("info").json()
+    assert (info["descriptor"], info["frames"], info["labelled"]) == ("lmep", 27, True)
+    assert {"label", "modality", "site"} <= set(info["filter_keys"])
+    assert info["windows"]["lung"] == [-1350, 150]
+
+
+def test_groups_come_in_pages_and_narrow_down(api):
+    def groups(**query):
+        return api.get("groups", params=query).raise_for_status().json()
+
+    every = groups(by="series")
+    assert [group["frames"] for group in every] == [SLICES] * 3 + [1] * 6
+    assert groups(by="series", offset=2, limit=3) == every[2:5]
+    assert groups(by="series", patient="P2") == groups(by="series", containing="abdo") == [every[1]]
+    assert len(groups(by="series", label="noise")) == 4
+
+
+def test_a_series_is_ordered_by_position(api, ct):
+    ids = api.get(f"images/{ct.id}/series").json()
+    names = [os.path.basename(api.get(f"images/{id}").json()["path"]) for id in ids]
+    assert names == [f"{number}.dcm" for number in range(SLICES, 0, -1)]
+
+
+def test_pixels_come_at_full_depth(api, ct):
+    sent = Pixels.model_validate_json(api.get(f"images/{ct.id}/pixels").content)
+    np.testing.assert_array_equal(sent.to_frame().pixels, read(ct.path)[0].pixels)
+    assert (sent.hounsfield, sent.patient, sent.label) == (True, "P1", "ct")
+    assert "CompressedSamples" not in sent.model_dump_json()  # the patient's name
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", ">u2", "i4", "i8", "u8", "f2", ">f4", "f8"])
+def test_every_pixel_type_survives_the_trip(dtype):
+    values = np.arange(12).reshape(3, 4).astype(dtype).T
+    np.testing.assert_array_equal(Array.of(values).shaped(4, 3), values)
+
+
+def test_a_window_changes_only_thumbnails_of_ct(api, index, ct):
+    def thumbnail(item, **query):
+        return Image.open(io.BytesIO(api.get(f"images/{item.id}/thumbnail", params=query).content))
+
+    picture = index.items({"label": "noise"})[0]
+    assert thumbnail(picture, size=48).size == (48, 36)
+    assert thumbnail(picture, window="lung").tobytes() == thumbnail(picture).tobytes()
+    assert np.mean(thumbnail(ct, window="lung")) > np.mean(thumbnail(ct, window="bone")) + 50
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"exclude": "none", "per": "frame", "k": 5}, {"where": {"site": ["south"]}, "distance": "chi2"}],
+)
+def test_search_gives_what_the_index_gives(api, index, ct, options):
+    asked = {"query": {"image": ct.id}} | options
+    assert found(api.post("search", json=asked)) == ranking(index.search(ct, **options))
+
+
+def test_regions_and_marks_reach_the_index(api, index, ct):
+    right, wrong, *_ = index.items({"label": "noise"})
+    asked = {
+        "query": {"image": ct.id, "region": [8, 16, 64, 48]},
+        "like": [{"image": right.id}],
+        "unlike": [{"image": wrong.id}],
+    }
+    expected = index.search(Example(ct, region=(8, 16, 64, 48)), like=[right], unlike=[wrong])
+    assert found(api.post("search", json=asked)) == ranking(expected)
+
+
+def test_the_table_is_that_of_the_command_line(api, cli, index, ct):
+    table = api.post("search/hits.csv", json={"query": {"image": ct.id}}).text
+    assert table == cli("search", ct.path, "--index", index.folder, "--format", "csv").out
+    assert f"'{FORMULA}" in [row["label"] for row in csv.DictReader(io.StringIO(table))]
+
+
+def test_a_comparison_holds_the_histogram_of_the_chosen_map(api, index, ct):
+    hit = index.search(ct)[0]
+    why = api.post("compare", json={"query": {"image": ct.id}, "hit": {"image": hit.id}, "map": 1}).json()
+    assert (why["distance"], len(why["maps"]), len(why["columns"])) == (hit.distance, 3, 59)
+    assert why["hit"]["values"] == describe(hit.path, "lmep")[59:118].tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "words"),
+    [
+        ({"k": 0}, 422, "k"),
+        ({"exlude": "none"}, 422, "exlude"),
+        ({"distance": "far"}, 400, "far"),
+        ({"where": {"colour": "red"}}, 400, "colour"),
+        ({"query": {"image": 10**6}}, 404, "no item"),
+        ({"query": {"image": 10**30}}, 422, "image"),
+        ({"query": {"image": {"shape": [9, 9], "pixels": {"dtype": "uint8", "data": "AAAA"}}}}, 400, "9 x 9"),
+    ],
+)
+def test_a_bad_search_gets_one_line(api, ct, change, status, words):
+    response = api.post("search", json={"query": {"image": ct.id}} | change)
+    assert response.status_code == status
+    assert words in response.json()["detail"]
+
+
+def test_no_route_takes_a_path(api, ct):
+    assert api.post("search", json={"query": {"image": ct.path}}).status_code == 422
+    assert api.get("images/1.dcm/pixels").status_code == 422
+    sent = api.get(f"images/{ct.id}/pixels").json()
+    assert Pixels.model_validate(sent).to_frame().path == "upload 4.dcm"
+
+
+def test_odd_indexes(tmp_path):
+    """A descriptor without maps, a name that is not UTF-8, a vector without an image, and a deleted file."""
+    write_picture(tmp_path / "images" / os.fsdecode(b"caf\xe9.png"), 1)
+    gone = write_picture(tmp_path / "images" / "gone.png", 2)
+    with Index(tmp_path / "index", "inth") as index:
+        index.add(tmp_path / "images", jobs=1)
+        index.add_vectors(["bare"], np.full((1, 32), 1 / 32))
+        odd, deleted, bare = (item.id for item in index.items())
+    gone.unlink()
+    with serving(tmp_path / "index") as server, server.client() as api:
+        assert api.get(f"images/{odd}/pixels").json()["path"].endswith(r"caf\udce9.png")
+        for route in ("search", "search/hits.csv", "search/hits.png"):
+            api.post(route, json={"query": {"image": deleted}}).raise_for_status()
+        why = api.post("compare", json={"query": {"image": odd}, "hit": {"image": odd}}).json()
+        assert (why["own_maps"], len(why["columns"]), why["distance"]) == (False, 32, 0)
+        assert "no such file" in api.get(f"images/{deleted}/thumbnail").json()["detail"]
+        assert "no image" in api.get(f"images/{bare}/pixels").json()["detail"]
