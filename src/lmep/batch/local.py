@@ -1,6 +1,5 @@
 """Worker processes on this machine. They stay for a while after a run, ready for the next."""
 
-import faulthandler
 import logging
 import os
 import signal
@@ -13,6 +12,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+import loky
+
 from lmep.errors import BadOption
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ log = logging.getLogger("lmep")
 
 # The workers fill the cores already; threads inside each would only compete.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+NO_STACK_DUMP = {"PYTHONFAULTHANDLER": ""}  # the parent names the file that crashed
 _relaying = threading.Lock()
 
 
@@ -27,21 +29,12 @@ class LocalWorkers:
     crash: type[Exception] = BrokenExecutor
 
     def __init__(self, jobs: int | None) -> None:
-        import loky
-
         if jobs is not None and jobs < 1:
             raise BadOption(f"jobs must be 1 or more, not {jobs}")
         self.size: int = jobs or loky.cpu_count()
         self._said: set[str] = set()
         # Workers that are kept must see settings that have changed since they started.
-        settings = {name: value for name, value in os.environ.items() if name.startswith("LMEP_")}
-        self._executor = lambda: loky.get_reusable_executor(
-            self.size,
-            timeout=60,
-            initializer=_start_worker,
-            initargs=(os.getpid(), _notes()[1]),
-            env=ONE_THREAD | settings,
-        )
+        self._settings = {name: value for name, value in os.environ.items() if name.startswith("LMEP_")}
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         future: Future[T]
@@ -66,6 +59,15 @@ class LocalWorkers:
         if abandon:
             self._executor().shutdown(kill_workers=True)
 
+    def _executor(self) -> Any:
+        return loky.get_reusable_executor(
+            self.size,
+            timeout=60,
+            initializer=_start_worker,
+            initargs=(os.getpid(), _notes()[1]),
+            env=ONE_THREAD | NO_STACK_DUMP | self._settings,
+        )
+
 
 @cache
 def _notes() -> tuple[Connection, Connection]:
@@ -83,7 +85,6 @@ class _SendNotes(logging.Handler):
 
 def _start_worker(parent: int, notes: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
-    faulthandler.disable()  # the parent names the file that crashed
     log.setLevel(logging.INFO)
     log.addHandler(_SendNotes(notes))
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()

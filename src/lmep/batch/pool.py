@@ -9,7 +9,6 @@ from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 from lmep import __version__
-from lmep.batch.local import LocalWorkers
 from lmep.batch.task import Job, Outcome, Skipped, Task, describe_file
 from lmep.errors import LmepError, needs_extra
 from lmep.reading import is_url
@@ -57,7 +56,7 @@ def run(
 
 def run_isolated(function: Callable[..., T], *arguments: Any) -> T:
     """Call `function` in a worker process, so that a crashing decoder spares this one."""
-    workers = LocalWorkers(None)
+    workers = _workers(None, None)
     try:
         return workers.submit(function, *arguments).result()
     except workers.crash:
@@ -68,6 +67,8 @@ def run_isolated(function: Callable[..., T], *arguments: Any) -> T:
 
 def _workers(jobs: int | None, scheduler: str | None) -> Workers:
     if scheduler is None:
+        from lmep.batch.local import LocalWorkers
+
         return LocalWorkers(jobs)
     with needs_extra("cluster", "--scheduler"):
         from lmep.batch.cluster import ClusterWorkers

@@ -14,6 +14,7 @@ from xxhash import xxh3_64_digest
 from lmep.descriptors import Recipe
 from lmep.errors import LmepError, MissingExtra, NotAnImage, TooSmall, Unreadable
 from lmep.reading import FIELDS, Annotation, Filter, Frame, FrameInfo, Frames, is_url, read, read_mask
+from lmep.regions.store import NO_SURVEY, Survey
 
 SkipKind = Literal["not an image", "left out", "failed"]
 UNLABELLED = (Annotation(),)
@@ -27,6 +28,7 @@ class Job:
     where: Filter
     mask: str | None = None
     dry_run: bool = False  #: read headers only
+    regions: bool = False  #: also survey each frame's windows
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Described:
     problems: list[str]  #: why a vector is None
     seconds: list[float]
     eight_bit: bool = False
+    survey: Survey = NO_SURVEY
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,10 @@ def describe_file(task: Task, job: Job) -> Outcome:
     parts = (
         part for number in range(len(frames)) for part in _describe_frame(frames, number, task, job, masks)
     )
-    outcome = _tally(parts)
+    outcome = _tally(parts, len(frames))
     beyond = sorted({note.frame for note in task.annotations if note.frame and note.frame >= len(frames)})
     return outcome + [
-        Skipped(task.path, f"the table lists frame {number}, but the last is {len(frames) - 1}", frames=1)
+        Skipped(task.path, f"the table lists frame {number}, but the last is {len(frames) - 1}")
         for number in beyond
     ]
 
@@ -164,6 +167,10 @@ def _describe(frame: Frame, annotation: Annotation, mask: NDArray[np.bool_] | No
         described.vectors.append(vector)
         described.problems.append(problem)
         described.seconds.append(time.perf_counter() - start)
+    if job.regions:
+        from lmep.regions.windows import survey
+
+        described.survey = survey(frame, job.recipes[0], mask, annotation.region)
     return described
 
 
@@ -180,7 +187,7 @@ def _failure(path: str, error: Exception) -> Skipped:
     return Skipped(path, reason, passing=not lasting)
 
 
-def _tally(parts: Iterator[Described | Skipped]) -> Outcome:
+def _tally(parts: Iterator[Described | Skipped], frames: int) -> Outcome:
     """Join the frames that were skipped for one reason."""
     outcome: Outcome = []
     skipped: dict[Skipped, int] = {}
@@ -189,4 +196,5 @@ def _tally(parts: Iterator[Described | Skipped]) -> Outcome:
             skipped[part] = skipped.get(part, 0) + 1
         else:
             outcome.append(part)
-    return outcome + [replace(skip, frames=frames) for skip, frames in skipped.items()]
+    whole = frames == 1 or (not outcome and len(skipped) == 1)
+    return outcome + [replace(skip, frames=0 if whole else number) for skip, number in skipped.items()]

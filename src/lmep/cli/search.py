@@ -12,8 +12,6 @@ from lmep.output import refuse_to_overwrite, replacing
 if TYPE_CHECKING:
     from lmep.index import Hits
 
-COLUMNS = ("query", "rank", "distance", "path", "frame", "series", "patient", "label", "region")
-
 
 def search(
     queries: Annotated[list[str], Argument(metavar="QUERY...", help="Images to search by, each in turn.")],
@@ -73,25 +71,28 @@ def search(
             )
             for query in queries
         ]
-        show_hits(queries, found, format)
         if sheet:
             from lmep.figures.sheet import draw_sheet
 
             with replacing(sheet) as partial:
                 draw_sheet(index, found, partial)
-            terminal.note(f"Wrote {sheet}")
+    show_hits(queries, found, format)
+    if sheet:
+        terminal.note(f"Wrote {sheet}")
 
 
 def show_hits(queries: list[str], found: "list[Hits]", format: terminal.Format) -> None:
+    from lmep.index import HIT_COLUMNS
+
     for note in dict.fromkeys(note for hits in found for note in hits.notes):
         terminal.note(note)
     records: list[dict[str, Any]] = [
-        dict.fromkeys(COLUMNS) | hit.record() | {"query": query}
+        dict.fromkeys(HIT_COLUMNS) | hit.record() | {"query": query}
         for query, hits in zip(queries, found, strict=True)
         for hit in hits
     ]
     if format != "table":
-        terminal.show(records, COLUMNS, format)
+        terminal.show(records, HIT_COLUMNS, format)
     elif records:
         # For the eye: no column that says nothing, and the long path last.
         for record in records:

@@ -26,19 +26,17 @@ def skipped(skips: Iterable["Skipped"]) -> Iterator[str]:
     others: dict[tuple[str, str], list[Skipped]] = defaultdict(list)
     for skip in skips:
         (failures if skip.kind == "failed" else others[skip.kind, skip.reason]).append(skip)
-    yield from at_most(
-        [
-            f"Skipped {count(skip.frames, 'frame') + ' of ' if skip.frames > 1 else ''}{short(skip.path)}: {skip.reason}"
-            for skip in failures
-        ]
-    )
+    yield from at_most([f"Skipped {_named([skip])}: {skip.reason}" for skip in failures])
     lines = []
     for (kind, reason), alike in sorted(others.items(), key=lambda entry: -len(entry[1])):
-        what = short(alike[0].path) if len(alike) == 1 else count(len(alike), "file")
-        if (frames := sum(skip.frames for skip in alike)) > len(alike):
-            what = f"{count(frames, 'frame')} of {what}"
-        lines.append(f"{'Left out' if kind == 'left out' else 'Passed over'} {what}: {reason}")
+        lines.append(f"{'Left out' if kind == 'left out' else 'Passed over'} {_named(alike)}: {reason}")
     yield from at_most(lines)
+
+
+def _named(skips: list["Skipped"]) -> str:
+    files = short(skips[0].path) if len(skips) == 1 else count(len(skips), "file")
+    frames = sum(skip.frames for skip in skips)
+    return f"{count(frames, 'frame')} of {files}" if frames else files
 
 
 def at_most(lines: list[str]) -> Iterator[str]:

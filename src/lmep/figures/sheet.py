@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
 
 from lmep.descriptors import as_frame
+from lmep.descriptors.windows import Window
 from lmep.errors import LmepError
-from lmep.figures.display import picture
+from lmep.figures.display import CT, ct_window, picture
 from lmep.index import Example, Hit, Hits, Index, Item
 from lmep.reading import Box, Frame, reopen
 from lmep.text import printable
@@ -51,10 +52,12 @@ def draw_sheet(
     if len(placed) > MOST_TILES:
         log.warning("The sheet shows the first %d of %d images.", MOST_TILES, len(placed))
         del placed[MOST_TILES:]
-    rows, columns = (1 + max(place[axis] for place in placed) for axis in (0, 1))
+    rows, columns = 1 + max(place[0] for place in placed), 1 + max(place[1] for place in placed)
     sheet = Image.new("RGB", (_left(columns), GAP + rows * (SIDE + CAPTION + GAP)), PAPER)
+    first = _frame(placed[0][2])
+    ct = ct_window(first) if first and first.hounsfield else CT  # one for all, so that they can be compared
     with ThreadPoolExecutor(4) as threads:
-        images = threads.map(lambda place: _image(place[2], index), placed)
+        images = threads.map(lambda place: _image(place[2], index.recipe.window, ct), placed)
         for (row, column, tile), image in zip(placed, images, strict=True):
             corner = _left(column), GAP + row * (SIDE + CAPTION + GAP)
             sheet.paste(image or _absent(), corner)
@@ -80,7 +83,9 @@ def _query(index: Index, example: Example) -> Tile:
 
 def _hit(index: Index, hit: Hit) -> Tile:
     name, folder = _name(hit.path, hit.frame)
-    about = " · ".join(filter(None, (hit.label, hit.patient not in (hit.path, hit.series) and hit.patient)))
+    about = " · ".join(
+        filter(None, (hit.label, "" if hit.patient in (hit.path, hit.series) else hit.patient))
+    )
     lines = f"{hit.rank}   distance {hit.distance:.4g}", name, about or folder
     return Tile(partial(index.read, hit), lines, MATCH, hit.region)
 
@@ -89,15 +94,20 @@ def _name(path: str, frame: int | None) -> tuple[str, str]:
     return Path(path).name + (f", frame {frame}" if frame else ""), Path(path).parent.name
 
 
-def _image(tile: Tile, index: Index) -> Image.Image | None:
+def _frame(tile: Tile) -> Frame | None:
     try:
-        frame = tile.frame()
+        return tile.frame()
     except (LmepError, OSError):
+        return None
+
+
+def _image(tile: Tile, window: Window | None, ct: Window) -> Image.Image | None:
+    if (frame := _frame(tile)) is None:
         return None
     rows, columns = frame.pixels.shape
     height, width = np.multiply((rows, columns), frame.spacing or 1)  # pixels need not be square
     size = tuple(max(1, round(side * SIDE / max(height, width))) for side in (width, height))
-    image = _resized(picture(frame, index.recipe.window), size).convert("RGB")
+    image = _resized(picture(frame, window or (ct if frame.hounsfield else None)), size).convert("RGB")
     if tile.region:
         x, y, wide, high = np.multiply(Box(*tile.region), (size[0] / columns, size[1] / rows) * 2)
         ImageDraw.Draw(image).rectangle(
@@ -140,7 +150,7 @@ def _fitted(text: str, size: int) -> str:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    # Matplotlib's font covers many scripts. It is found without the import, which takes longer than the sheet.
+    # Matplotlib's font covers many scripts. Importing Matplotlib would take longer than the sheet.
     matplotlib = find_spec("matplotlib")
     assert matplotlib is not None
     return ImageFont.truetype(Path(str(matplotlib.origin)).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

@@ -42,15 +42,12 @@ def decode(text: str | None, path: str) -> Annotations:
     return tuple(_annotation(path, **fields) for fields in json.loads(text))
 
 
-def pixels_needed(text: str | None, by_frame: bool) -> set[str]:
-    """Which pixels encoded annotations describe. Equal sets differ in labels only.
-
-    A whole frame adds nothing to a row for the whole file, unless `by_frame`.
-    """
+def pixels_needed(text: str | None) -> set[str]:
+    """Which pixels encoded annotations describe. Equal sets differ in labels only."""
     rows = json.loads(text) if text else [{}]
     parts = {str([row.get(key) for key in _WHERE]) for row in rows if row.get("region") or row.get("mask")}
     wholes = {row.get("frame") for row in rows if not (row.get("region") or row.get("mask"))}
-    return parts | ({"None"} if None in wholes and not by_frame else set(map(str, wholes)))
+    return parts | ({"None"} if None in wholes else set(map(str, wholes)))
 
 
 def relative_mask(annotation: Annotation, path: str) -> str | None:

@@ -1,7 +1,6 @@
 """List what an index holds."""
 
 import json
-import os
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,19 @@ def items(snapshot: Snapshot, where: Where | None, page: slice) -> list[Item]:
     return snapshot.items(snapshot.ids(_in_order(snapshot, where)[page]))
 
 
-def groups(snapshot: Snapshot, key: str, where: Where | None, page: slice) -> list[Group]:
+def series(snapshot: Snapshot, item: Item) -> list[int]:
+    rows = np.flatnonzero(
+        np.isin(snapshot.array("series"), snapshot.array("series")[snapshot.rows_of([item.id])])
+    )
+    return snapshot.ids(rows[np.argsort(snapshot.array("order")[rows], kind="stable")])
+
+
+def groups(snapshot: Snapshot, key: str, where: Where | None, containing: str, page: slice) -> list[Group]:
     named = Filter({key: ""})
     check_keys(named, filters.keys(snapshot))
     (key,) = named.keys
     texts, counts, covers = snapshot.remember(
-        ("groups", key, repr(where)), lambda: _groups(snapshot, key, where)
+        ("groups", key, repr(where), containing), lambda: _groups(snapshot, key, where, containing)
     )
     return [
         Group(getattr(cover, key) if key in filters.NUMBERED else text, int(frames), cover)
@@ -94,13 +100,15 @@ def _in_order(snapshot: Snapshot, where: Where | None) -> NDArray[np.intp]:
 
 
 def _groups(
-    snapshot: Snapshot, key: str, where: Where | None
+    snapshot: Snapshot, key: str, where: Where | None, containing: str
 ) -> tuple[list[str], NDArray[Any], NDArray[Any]]:
     """The text, size and middle row of each group."""
     rows = _in_order(snapshot, where)
+    if containing:
+        rows = rows[filters.containing(snapshot, containing)[rows]]
     if key in filters.NUMBERED:
         which = snapshot.array(key)[rows]
-        texts = {id: os.fsdecode(text) for id, text in snapshot.sql.execute("SELECT * FROM names")}
+        texts = filters.names(snapshot)
     else:
         listed, of_row = filters.values(snapshot, key)
         rows = rows[of_row[rows] != 0]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lmep.descriptors import Recipe
 from lmep.errors import LmepError
+from lmep.regions import store
 
 FORMAT = 1
 APPLICATION = int.from_bytes(b"LMeP")
@@ -20,7 +21,11 @@ NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def exists(folder: Path) -> bool:
-    return (folder / CATALOGUE).exists()
+    if (folder / CATALOGUE).exists():
+        return True
+    if any(folder.glob("generation-*/vectors.f32")):
+        raise damaged(folder, f"{CATALOGUE} is missing")
+    return False
 
 
 def create(folder: Path, recipe: Recipe, regions: bool) -> None:
@@ -37,13 +42,15 @@ def create(folder: Path, recipe: Recipe, regions: bool) -> None:
         made.touch(0o600)
         with explained(folder), closing(sqlite3.connect(made, isolation_level=None)) as sql:
             sql.executescript(
-                f"PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN; PRAGMA user_version = {FORMAT};"
-                f"PRAGMA application_id = {APPLICATION}; {Path(__file__).with_name('schema.sql').read_text()}"
+                f"PRAGMA auto_vacuum = FULL; BEGIN; {Path(__file__).with_name('schema.sql').read_text()}"
+                f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT};"
             )
             sql.execute(
-                "INSERT INTO state (recipe, regions) VALUES (?, ?)", (json.dumps(recipe.to_json()), regions)
+                "INSERT INTO state (recipe, regions) VALUES (?, ?)",
+                (json.dumps(recipe.to_json()), store.VERSION if regions else 0),
             )
-            sql.execute("COMMIT")
+            sql.commit()
+            sql.execute("PRAGMA journal_mode = WAL")  # searches go on while a run writes
         if exists(folder):
             return
         if in_place:

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from lmep.index.roots import Roots
 
-_NOTE = "WHEN {0}.instance IS NOT NULL BEGIN INSERT OR IGNORE INTO seen VALUES ({0}.instance, {0}.frame, {0}.digest); END"
+_NOTE = """WHEN {0}.instance IS NOT NULL
+BEGIN INSERT OR IGNORE INTO seen VALUES ({0}.instance, {0}.frame, {0}.digest); END"""
 WATCH = f"""
 CREATE TEMP TABLE seen (instance, frame, digest, PRIMARY KEY (instance, frame, digest));
 CREATE TEMP TRIGGER copy_added AFTER INSERT ON items {_NOTE.format("new")};

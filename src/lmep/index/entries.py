@@ -2,7 +2,9 @@
 
 import json
 import os
+import sqlite3
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,9 @@ from lmep.errors import BadOption, LmepError
 from lmep.index import annotations
 from lmep.index.writer import Writer
 from lmep.reading import Annotation, locate
+from lmep.regions.store import NO_SURVEY
+
+ROWS_AT_ONCE = 2000
 
 HEADER = ("modality", "body_part", "series_description", "study", "study_date", "spacing", "patient_source")
 
@@ -37,7 +42,8 @@ def put_file(
     writer.sql.execute("DELETE FROM items WHERE file = ?", (file,))
     if described:
         ids = [_insert(writer, file, part) for part in described]
-        writer.append(np.array(ids), np.array([part.vectors[0] for part in described]))
+        vectors = np.array([part.vectors[0] for part in described])
+        writer.append(np.array(ids), vectors, [part.survey for part in described])
 
 
 def relabel(writer: Writer, file: int, task: Task) -> None:
@@ -66,36 +72,37 @@ def put_vectors(
     """Add a file with one item for each name, in place of an earlier one of that name."""
     sql = writer.sql
 
-    def numbers(table: str, texts: Sequence[str] | None, encode: Any) -> list[int | None]:
-        """None where nothing is given."""
-        known = {text: writer.number(table, encode(str(text))) for text in dict.fromkeys(texts or ()) if text}
-        return [known.get(text) for text in texts] if texts else [None] * len(names)
+    def numbers(table: str, texts: Sequence[str] | None, encode: Any, defaults: list[int]) -> list[int]:
+        known = {text: writer.number(table, encode(text)) for text in dict.fromkeys(texts or ()) if text}
+        return list(map(known.get, texts, defaults)) if texts else defaults
 
     (before,) = sql.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()
-    encoded = [(os.fsencode(name),) for name in names]
-    insert = "INSERT OR IGNORE INTO files (source, folder, name) VALUES (0, x'', ?)"
+    encoded = [name.encode(errors="surrogateescape") for name in names]
     files: Sequence[int] = range(before + 1, before + 1 + len(names))
-    if sql.executemany(insert, encoded).rowcount < len(names):
+    new_files = "INSERT OR IGNORE INTO files (source, folder, name) SELECT 0, x'', column1"
+    if _insert_columns(sql, new_files, encoded) < len(names):
         find = "SELECT id FROM files WHERE (source, folder, name) = (0, x'', ?)"
-        files = [sql.execute(find, name).fetchone()[0] for name in encoded]
+        files = [sql.execute(find, (name,)).fetchone()[0] for name in encoded]
         if len(set(files)) < len(files):
             raise BadOption("a name is given twice: give each vector its own")
         sql.executemany("DELETE FROM items WHERE file = ?", zip(files))
+    own = numbers("names", series, os.fsencode, [-file for file in files])
     header = writer.number("header", json.dumps({"patient_source": "series"}))
-    untagged = writer.number("tags", "{}")
-    sql.executemany(
-        f"""INSERT INTO items (file, series, patient, own_patient, header, tags) VALUES (
-            ?1, coalesce(?2, -?1), coalesce(?3, ?2, -?1), coalesce(?2, -?1), {header}, coalesce(?4, {untagged}))""",
-        zip(
-            files,
-            numbers("names", series, os.fsencode),
-            numbers("names", patients, os.fsencode),
-            numbers("tags", labels, lambda label: json.dumps({"label": label})),
-            strict=True,
+    _insert_columns(
+        sql,
+        f"INSERT INTO items (header, own_patient, file, series, patient, tags) SELECT {header}, column2, *",
+        files,
+        own,
+        numbers("names", patients, os.fsencode, own),
+        numbers(
+            "tags",
+            labels,
+            lambda label: json.dumps({"label": label}),
+            [writer.number("tags", "{}")] * len(names),
         ),
     )
     (last,) = sql.execute("SELECT max(id) FROM items").fetchone()
-    writer.append(np.arange(last + 1 - len(names), last + 1), vectors)
+    writer.append(np.arange(last + 1 - len(names), last + 1), vectors, [NO_SURVEY] * len(names))
 
 
 def remove(writer: Writer, path: Source) -> int:
@@ -110,6 +117,16 @@ def remove(writer: Writer, path: Source) -> int:
             f"nothing at {path} is in the index, so nothing was removed: lmep info lists its sources"
         )
     return removed
+
+
+def _insert_columns(sql: sqlite3.Connection, insert: str, *columns: Sequence[object]) -> int:
+    """Run `insert` on the rows of `columns` and count them. Many rows a statement is three times as fast."""
+    row, inserted = f"({', '.join('?' * len(columns))})", 0
+    for start in range(0, len(columns[0]), ROWS_AT_ONCE):
+        rows = list(zip(*(column[start : start + ROWS_AT_ONCE] for column in columns), strict=True))
+        statement = f"{insert} FROM (VALUES {', '.join([row] * len(rows))})"
+        inserted += sql.execute(statement, list(chain.from_iterable(rows))).rowcount
+    return inserted
 
 
 def _put_annotations(writer: Writer, file: int, task: Task) -> None:

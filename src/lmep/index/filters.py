@@ -14,7 +14,7 @@ NUMBERED = ("series", "patient")
 
 def matching(snapshot: Snapshot, where: Where | None) -> NDArray[np.bool_]:
     """True for each row that is alive and matches. The array is shared: copy it to change it."""
-    alive = snapshot.remember("alive", lambda: snapshot.array("header") != 0)
+    alive: NDArray[np.bool_] = snapshot.remember("alive", lambda: snapshot.array("header") != 0)
     if not where:
         return alive
 
@@ -63,15 +63,37 @@ def values(snapshot: Snapshot, key: str) -> tuple[list[str], NDArray[np.int32]]:
     return snapshot.remember(("values", key), compute)
 
 
+def names(snapshot: Snapshot) -> dict[int, str]:
+    """The name of each series and patient, by its number."""
+    found = "SELECT id, text FROM names"
+    return snapshot.remember(
+        "names", lambda: {id: os.fsdecode(text) for id, text in snapshot.sql.execute(found)}
+    )
+
+
+def containing(snapshot: Snapshot, text: str) -> NDArray[np.bool_]:
+    """True for each row whose path below its source, patient, series description or label holds `text`."""
+    wanted = text.casefold()
+    patients = [id for id, name in names(snapshot).items() if wanted in name.casefold()]
+    found = np.isin(snapshot.array("patient"), patients)
+    for key in ("series_description", "label"):
+        texts, which = values(snapshot, key)
+        found |= np.array([wanted in value.casefold() for value in texts]).take(which)
+    by_path = snapshot.sql.execute(
+        """SELECT items.id FROM files CROSS JOIN items ON file = files.id
+        WHERE instr(CAST(lower(folder || name) AS BLOB), CAST(lower(?) AS BLOB))""",
+        (os.fsencode(text),),
+    )
+    found[snapshot.rows_of([id for (id,) in by_path])] = True
+    return found
+
+
 def _meets(snapshot: Snapshot, conditions: Filter, key: str) -> NDArray[np.bool_]:
     texts, which = values(snapshot, key)
-    meets = np.array([conditions.accepts(key, text) for text in texts]).take(which)
+    meets: NDArray[np.bool_] = np.array([conditions.accepts(key, text) for text in texts]).take(which)
     if key not in NUMBERED:
         return meets
-    named = snapshot.remember(
-        "names", lambda: [(id, os.fsdecode(text)) for id, text in snapshot.sql.execute("SELECT * FROM names")]
-    )
     # A file that is its own series is found by its whole path only.
-    numbers = [id for id, name in named if conditions.accepts(key, name)]
+    numbers = [id for id, name in names(snapshot).items() if conditions.accepts(key, name)]
     numbers += [snapshot.number(text) or 0 for text in conditions.values[key]]
     return np.isin(snapshot.array(key), numbers) | (meets & (which != 0))

@@ -13,9 +13,9 @@ from lmep.batch.selection import Source
 from lmep.descriptors import Recipe
 from lmep.descriptors.windows import WindowLike
 from lmep.errors import BadOption, LmepError, Unreadable
-from lmep.index import browse, catalogue, entries, filters, notes, search, update
+from lmep.index import browse, catalogue, entries, filters, notes, regions, search, update
 from lmep.index.items import Example, Group, Hits, Item, Query
-from lmep.index.queries import Sampler, combine
+from lmep.index.queries import Part, Sampler, combine
 from lmep.index.report import Report
 from lmep.index.search import Exclude, Per, Scope
 from lmep.index.snapshot import Reader, Snapshot
@@ -113,7 +113,7 @@ class Index:
             Called with the files done and their total.
         """
         selection = Selection.of(sources, labels, where, skip, all)
-        job = Job((self.recipe,), Filter(selection.where), dry_run=dry_run)
+        job = Job((self.recipe,), Filter(selection.where), dry_run=dry_run, regions=self.regions)
         return update.update(self._reader, selection, job, jobs, scheduler, progress)
 
     def add_vectors(
@@ -127,7 +127,7 @@ class Index:
     ) -> None:
         """Add features computed elsewhere, all or none. A hit's `path` is its name.
 
-        A name that was added before gets the new vector. By default each is a series and a patient of its own.
+        A name that was added before gets the new vector. By default each is its own series and patient.
         """
         matrix = self._matrix(vectors)
         columns = [
@@ -184,7 +184,7 @@ class Index:
         """
         scope = Scope(k, where, exclude, per, distance)
         scope.check(self.recipe.descriptor)
-        sampler = Sampler(self.recipe, self.read, self._stored)
+        sampler = Sampler(self.recipe, self.read, self._stored, self._as_part)
         queries = [
             sampler.sample(one if isinstance(one, Example) else Example(one, frame, region, mask))
             for one in (query if isinstance(query, list) else [query])
@@ -195,14 +195,17 @@ class Index:
 
         def find(snapshot: Snapshot) -> Hits:
             own = search.own_numbers(snapshot, scope, queries)
-            allowed = search.candidates(snapshot, scope, own, unwanted)
-            (hits,) = search.nearest(snapshot, combine(wanted, unwanted, self.recipe)[None], scope, allowed)
-            said = [
-                *sampler.notes,
-                *notes.on_queries(snapshot, queries),
-                *notes.on_scope(scope, bool(own), len(hits)),
-            ]
-            return Hits(hits, [sample.example for sample in queries], list(dict.fromkeys(said)))
+            by_region = any(sample.part for sample in queries)
+            if by_region and self.regions:
+                hits, remarks = regions.Places(snapshot, self.read).nearest(wanted, unwanted, scope, own)
+            else:
+                allowed = search.candidates(snapshot, scope, own, unwanted)
+                vector = combine(wanted, unwanted, self.recipe)
+                (hits,) = search.nearest(snapshot, vector[None], scope, allowed)
+                remarks = [regions.WHOLE_IMAGES] * by_region
+            warnings = [*sampler.notes, *remarks, *notes.on_queries(snapshot, queries)]
+            limits = notes.on_scope(scope, bool(own), len(hits))
+            return Hits(hits, [sample.example for sample in queries], warnings, limits)
 
         return self._reader.read(find)
 
@@ -250,11 +253,23 @@ class Index:
         """The matching items, series by series, each in the order of position."""
         return self._reader.read(lambda at: browse.items(at, where, _page(offset, limit)))
 
+    def series(self, item: Item) -> list[int]:
+        """The ids of the items in this one's series, in the order of position."""
+        return self._reader.read(lambda at: browse.series(at, item))
+
     def groups(
-        self, key: str, where: Where | None = None, offset: int = 0, limit: int | None = None
+        self,
+        key: str,
+        where: Where | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+        containing: str = "",
     ) -> list[Group]:
-        """The patients, series, labels or other values of `key` among the matching items."""
-        return self._reader.read(lambda at: browse.groups(at, key, where, _page(offset, limit)))
+        """The patients, series, labels or other values of `key` among the matching items.
+
+        With `containing`, only items count whose path, patient, series description or label holds that text.
+        """
+        return self._reader.read(lambda at: browse.groups(at, key, where, containing, _page(offset, limit)))
 
     def filter_keys(self) -> list[str]:
         """The keys that `where` takes."""
@@ -287,6 +302,11 @@ class Index:
 
     def __repr__(self) -> str:
         return f"Index({os.fspath(self.folder)!r}, descriptor={self.recipe.descriptor!r})"
+
+    def _as_part(self, query: Frame) -> Part | None:
+        if not self.regions:
+            return None
+        return self._reader.read(lambda at: regions.Places(at, self.read).as_part(query))
 
     def _stored(self, item: Item) -> tuple[NDArray[np.float32], Box | None]:
         def look_up(at: Snapshot) -> tuple[NDArray[np.float32], Box | None]:

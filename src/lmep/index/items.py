@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from lmep.reading import Box, Frame
 
+HIT_COLUMNS = ("query", "rank", "distance", "path", "frame", "series", "patient", "label", "region")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Item:
@@ -64,11 +66,17 @@ Query: TypeAlias = Image | Example
 
 
 class Hits(list[Hit]):
-    """Hits, the nearest first, with the `examples` that were searched by and `notes` on what was assumed."""
+    """Hits, the nearest first, with the `examples` that were searched by.
 
-    def __init__(self, hits: Iterable[Hit], examples: list[Example], notes: list[str]) -> None:
+    `warnings` say what was assumed about the query; `notes` add how the hits were limited.
+    """
+
+    def __init__(
+        self, hits: Iterable[Hit], examples: list[Example], warnings: Iterable[str], limits: Iterable[str]
+    ) -> None:
         super().__init__(hits)
-        self.examples, self.notes = examples, notes
+        self.examples, self.warnings = examples, list(dict.fromkeys(warnings))
+        self.notes = [*self.warnings, *limits]
 
 
 class Group(NamedTuple):

@@ -28,7 +28,7 @@ def on_scope(scope: Scope, excluded: bool, found: int) -> Iterator[str]:
 def on_queries(snapshot: Snapshot, queries: Sequence[Sample]) -> Iterator[str]:
     for query in queries:
         if query.frame is not None:
-            yield from _differences(snapshot, query.frame)
+            yield from _differences(snapshot, query.part.frame if query.part else query.frame)
 
 
 def _differences(snapshot: Snapshot, frame: Frame) -> Iterator[str]:
@@ -39,7 +39,7 @@ def _differences(snapshot: Snapshot, frame: Frame) -> Iterator[str]:
             "The query has 8 bits, as a screenshot does, but the indexed images have more: "
             "search by the original file if you can."
             if eight_bit
-            else "The query has more than 8 bits, but the indexed images have 8: their grey levels may not compare."
+            else "The query has more than 8 bits, but the indexed images have 8: levels may not compare."
         )
     if frame.spacing and spacings and snapshot.recipe.spacing is None:
         size, low, high = max(frame.spacing), min(spacings), max(spacings)

@@ -91,7 +91,9 @@ class Plan:
             row = known.pop(entry.name, None)
             if plain and row and row[:5] == (entry.size, entry.modified, 1, 1, None):
                 self._report.unchanged += 1  # nearly every file of a second run, so nothing is built for it
-            elif step := self._step(f"{listing.folder}/{entry.name}", entry, row and Known._make(row)):
+            elif step := self._step(
+                f"{listing.folder}/{entry.name}", entry, Known._make(row) if row else None
+            ):
                 yield step
 
     def _step(self, path: str, entry: Entry, old: Known | None) -> Step | None:
@@ -108,9 +110,10 @@ class Plan:
         stored = annotations.decode(old.annotations, path) if old.described else ()
         task = replace(task, annotations=annotations.merged(stored, listed))
         encoded = annotations.encode(task.annotations, path)
+        frames = self._sql.execute("SELECT frame FROM items WHERE file = ?", (old.id,))
+        task = replace(task, keep=frozenset(frame for (frame,) in frames))
         if self._must_read(task, encoded, old):
-            frames = self._sql.execute("SELECT frame FROM items WHERE file = ?", (old.id,))
-            return replace(task, keep=frozenset(frame for (frame,) in frames))
+            return task
         self._report.skipped += (Skipped(path, *skip) for skip in json.loads(old.skips or "[]"))
         if old.described and encoded != old.annotations:
             return Relabel(old.id, task)
@@ -124,13 +127,16 @@ class Plan:
             return True
         if encoded == old.annotations:
             return False
-        # Where frames were left out, a new label or a row for one frame may take them in.
-        partial = old.choice is not None
-        needed = [annotations.pixels_needed(text, by_frame=partial) for text in (encoded, old.annotations)]
-        return needed[0] != needed[1] or (partial and bool(self._selection.where))
+        # A new label, or a row for one frame, may take in what was left out.
+        return (
+            annotations.pixels_needed(encoded) != annotations.pixels_needed(old.annotations)
+            or any(note.frame is not None and note.frame not in task.keep for note in task.annotations)
+            or (old.choice is not None and bool(self._selection.where))
+        )
 
     def _gone(self, source: str, missing: list[tuple[str, int, int]], empty: bool) -> Iterator[Gone]:
-        mounts = [os.fsdecode(path) for (path,) in self._sql.execute("SELECT path FROM mounts")]
+        found = self._sql.execute("SELECT path, link FROM mounts")
+        mounts = [os.fsdecode(path) for path, link in found if not link or os.path.lexists(path)]
         away = [source] if empty else list(filter(_unmounted, mounts))
         kept = dict.fromkeys(away, 0)
         for path, file, described in missing:

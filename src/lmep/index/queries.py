@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,15 @@ Stored = Callable[[Item], tuple[NDArray[np.float32], Box | None]]  #: the vector
 PUSH = 0.5  # how far counter-examples push the query, as a share of their distance from it
 
 
+class Part(NamedTuple):
+    """What an example stands for, if that is a part of an image: a region, a mask, or a crop saved alone."""
+
+    frame: Frame
+    mask: NDArray[Any] | None = None
+    region: Box | None = None
+    note: str = ""
+
+
 @dataclass
 class Sample:
     """An example that has been read and described."""
@@ -24,13 +33,21 @@ class Sample:
     example: Example  #: with its frame number decided, and its mask as an array
     vector: NDArray[np.float32]
     frame: Frame | None  #: None for a whole indexed item, which needs no decoding
+    part: Part | None = None
 
 
 class Sampler:
     """Treats examples as the indexed images were, and keeps notes of what it assumed."""
 
-    def __init__(self, recipe: Recipe, read_item: Callable[[Item], Frame], vector_of: Stored) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        read_item: Callable[[Item], Frame],
+        vector_of: Stored,
+        as_part: Callable[[Frame], Part | None],
+    ) -> None:
         self._recipe, self._read_item, self._vector_of = recipe, read_item, vector_of
+        self._as_part = as_part
         self.notes: list[str] = []
 
     def sample(self, query: Query) -> Sample:
@@ -45,12 +62,17 @@ class Sampler:
             frame, frames = self._frame(image, number)
             if isinstance(mask, str | os.PathLike):
                 mask = self._mask(mask, frame, frames)
-            vector = self._recipe.describe(frame, mask, region)
+            if region is not None:
+                _check_inside(region, frame)
+            whole = mask is None and region is None
+            part = self._as_part(frame) if whole else Part(frame, mask, region and Box(*region))
+            vector = self._recipe.describe(*part[:3] if part else [frame])
         except LmepError as error:
             if not isinstance(image, str | os.PathLike):
                 raise
             raise type(error)(f"{image}: {error}") from error
-        return Sample(Example(image, frame.frame, region and Box(*region), mask), vector, frame)
+        self.notes += [part.note] if part and part.note else []
+        return Sample(Example(image, frame.frame, region and Box(*region), mask), vector, frame, part)
 
     def _frame(self, image: Any, number: int | None) -> tuple[Frame, int]:
         """The frame to search by, and how many its file has."""
@@ -63,7 +85,8 @@ class Sampler:
             number = len(frames) // 2
             if len(frames) > 1:
                 self.notes.append(
-                    f"{image} has {len(frames)} frames: searching by the middle one, {number}. --frame picks another."
+                    f"{image} has {len(frames)} frames: the query is the middle one, {number}; "
+                    "--frame picks another."
                 )
         if not 0 <= number < len(frames):
             raise BadOption(f"there is no frame {number}: choose from 0 to {len(frames) - 1}")
@@ -74,6 +97,17 @@ class Sampler:
             return read_mask(path, self._recipe.plane).of(frame, frames)
         except LmepError as error:
             raise type(error)(f"the mask {path}: {error}") from error
+
+
+def _check_inside(region: Sequence[int], frame: Frame) -> None:
+    rows, columns = frame.shape
+    if len(region) == 4 and (
+        min(region[:2]) < 0 or region[0] + region[2] > columns or region[1] + region[3] > rows
+    ):
+        raise LmepError(
+            f"the region {region[2]} x {region[3]} at {region[0]},{region[1]} reaches outside the "
+            f"{columns} x {rows} image: move it, or make it smaller"
+        )
 
 
 def combine(like: Sequence[Sample], unlike: Sequence[Sample], recipe: Recipe) -> NDArray[np.float32]:

@@ -2,7 +2,7 @@
 
 CREATE TABLE state (
     recipe TEXT NOT NULL,                   -- JSON: how images are read and described
-    regions INTEGER NOT NULL,
+    regions INTEGER NOT NULL,  -- the version of their windows, or 0 for none
     revision INTEGER NOT NULL DEFAULT 0,    -- counts the commits
     generation INTEGER NOT NULL DEFAULT 0,  -- names the folder of the vectors
     rows INTEGER NOT NULL DEFAULT 0,        -- vectors committed; later ones in the files mean nothing
@@ -16,7 +16,8 @@ CREATE TABLE sources (
 );
 INSERT INTO sources VALUES (0, x'', NULL);  -- holds the names of vectors computed elsewhere
 
-CREATE TABLE mounts (path BLOB PRIMARY KEY);  -- mount points and links that files were reached through
+-- The mount points and linked folders that files were reached through.
+CREATE TABLE mounts (path BLOB PRIMARY KEY, link INTEGER NOT NULL);
 
 CREATE TABLE files (
     id INTEGER PRIMARY KEY,

@@ -99,7 +99,7 @@ def _hits(
 
 
 def _collection_order(snapshot: Snapshot, ids: NDArray[np.int64]) -> NDArray[np.intp]:
-    """Each item's place among `ids` by path, then frame: rows lie as they were added, which runs vary."""
+    """Each item's place among `ids` by path, then frame. The order of rows depends on past runs."""
     roots = {source: os.fsencode(root) for source, root in snapshot.roots.by_source.items()}
     found = snapshot.sql.execute(
         """SELECT wanted.key, source, CAST(folder || name AS BLOB), frame, items.id FROM json_each(?) AS wanted

@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.descriptors import Descriptor, Recipe, lookup
+from lmep.errors import LmepError
 from lmep.index import arrays, catalogue
 from lmep.index.generation import Generation
 from lmep.index.items import Item
 from lmep.index.roots import Roots
 from lmep.reading import Box
+from lmep.regions import store
 
 T = TypeVar("T")
 REMEMBERED = 32  # filters and orderings, each about as long as the index
@@ -51,11 +53,12 @@ class Snapshot:
         """What `compute` gives, kept until the next commit."""
         derived = self._commit.derived
         try:
-            value: T = derived[key]
+            value: T = derived.pop(key)
         except KeyError:
-            if len(derived) >= REMEMBERED:
-                derived.clear()
-            value = derived[key] = compute()
+            value = compute()
+        derived[key] = value  # last, as the most recently used
+        for stale in list(derived)[:-REMEMBERED]:
+            derived.pop(stale, None)
         return value
 
     def ids(self, rows: Iterable[int] | NDArray[Any]) -> list[int]:
@@ -67,7 +70,7 @@ class Snapshot:
         every = self.generation.ids(self.rows)
         rows = np.searchsorted(every, np.asarray(ids, np.int64))
         inside = rows < self.rows
-        return rows[inside][every[rows[inside]] == np.asarray(ids)[inside]]
+        return np.extract(every[rows[inside]] == np.asarray(ids)[inside], rows[inside])
 
     def number(self, name: str) -> int | None:
         """The number that stands for a series or a patient in the arrays."""
@@ -83,12 +86,13 @@ class Snapshot:
 
     def fields(self, ids: Sequence[int]) -> list[dict[str, Any]]:
         found = self.sql.execute(
-            """SELECT items.id, source, CAST(folder || name AS BLOB), frame, series.text, patient.text, region,
-                   mask, position, height, width, header.text, tags.text
+            """SELECT items.id, source, CAST(folder || name AS BLOB), frame, series.text, patient.text,
+                   region, mask, position, height, width, header.text, tags.text
             FROM json_each(?) AS wanted
             CROSS JOIN items ON items.id = wanted.value CROSS JOIN files ON files.id = file
             CROSS JOIN header ON header.id = header CROSS JOIN tags ON tags.id = tags
-            LEFT JOIN names AS series ON series.id = series LEFT JOIN names AS patient ON patient.id = patient""",
+            LEFT JOIN names AS series ON series.id = series
+            LEFT JOIN names AS patient ON patient.id = patient""",
             (json.dumps(ids),),
         )
         by_id = {row[0]: self._fields(*row) for row in found}
@@ -127,6 +131,10 @@ class Reader:
             self._idle = [catalogue.connect(folder)]
             recipe, regions = self._idle[0].execute("SELECT recipe, regions FROM state").fetchone()
         self.recipe, self.regions = Recipe.from_json(json.loads(recipe)), bool(regions)
+        if regions not in (0, store.VERSION):
+            raise LmepError(
+                f"the regions of {folder} follow version {regions}, not {store.VERSION}: build the index anew"
+            )
         self.descriptor: Descriptor = lookup(self.recipe.descriptor)
         self._latest: Commit | None = None
 
@@ -164,7 +172,9 @@ class Reader:
             return latest
         same = latest and latest.generation.number == number
         generation = (
-            latest.generation if latest and same else Generation(self.folder, number, self.descriptor)
+            latest.generation
+            if latest and same
+            else Generation(self.folder, number, self.descriptor, self.regions)
         )
         generation.check(rows)
         self._latest = commit = Commit(revision, rows, generation, Roots(sql, self.folder))

@@ -117,7 +117,7 @@ class _Update:
 
     def _note_drive(self, folder: str) -> None:
         """Remember the mount points above a folder, to tell an absent drive from deleted files later."""
-        if os.path.ismount(folder) or os.path.islink(folder):
-            self.sql.execute("INSERT OR IGNORE INTO mounts VALUES (?)", (os.fsencode(folder),))
+        if (link := os.path.islink(folder)) or os.path.ismount(folder):
+            self.sql.execute("REPLACE INTO mounts VALUES (?, ?)", (os.fsencode(folder), link))
         if parent := next(parents(folder), None):
             self._note_drives(parent)

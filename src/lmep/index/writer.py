@@ -20,6 +20,7 @@ from lmep.index import arrays, catalogue, copies
 from lmep.index.generation import Generation
 from lmep.index.roots import Roots
 from lmep.index.snapshot import Reader
+from lmep.regions.store import Survey
 
 COMMIT_SECONDS = 1.0
 WAIT_SECONDS = 3.0
@@ -77,7 +78,7 @@ class Writer:
         self.sql, self._reader = sql, reader
         number, self._committed = sql.execute("SELECT generation, rows FROM state").fetchone()
         self._rows = self._committed
-        self.generation = Generation(reader.folder, number, reader.descriptor)
+        self.generation = Generation(reader.folder, number, reader.descriptor, reader.regions)
         self.generation.check(self._rows)
         if (reader.folder / catalogue.CATALOGUE).stat().st_size <= CHEAP_BYTES:
             catalogue.verify(sql)
@@ -86,6 +87,7 @@ class Writer:
         self.roots = Roots(sql, reader.folder)
         self._numbers: dict[tuple[str, str | bytes], int] = {}
         self._waiting: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        self._surveys: list[Survey] = []
         sql.executescript(_WATCH + copies.WATCH)
         self._begin()
 
@@ -97,9 +99,10 @@ class Writer:
             self._numbers[table, text] = added[0]
         return self._numbers[table, text]
 
-    def append(self, ids: NDArray[Any], vectors: NDArray[Any]) -> None:
+    def append(self, ids: NDArray[Any], vectors: NDArray[Any], surveys: list[Survey]) -> None:
         """Give their vectors to items that were just inserted."""
         self._waiting.append((ids, vectors))
+        self._surveys += surveys
 
     def delete_files(self, condition: str, parameters: tuple[object, ...]) -> int:
         """Drop the files that meet an SQL condition, and return how many of them had been described."""
@@ -147,11 +150,11 @@ class Writer:
 
     def _write_vectors(self) -> None:
         if waiting := self._waiting:
-            self._waiting = []
+            surveys, self._waiting, self._surveys = self._surveys, [], []
             ids, vectors = (
                 waiting[0] if len(waiting) == 1 else map(np.concatenate, zip(*waiting, strict=True))
             )
-            self.generation.append(ids, vectors)
+            self.generation.append(ids, vectors, surveys)
             self.generation.flush()
             self._rows += len(ids)
 
@@ -175,7 +178,7 @@ class Writer:
             self.generation,
             np.fromiter((id for (id,) in self.sql.execute("SELECT id FROM items")), np.int64),
         )
-        new = Generation(self._reader.folder, old.number + 1, self._reader.descriptor)
+        new = Generation(self._reader.folder, old.number + 1, self._reader.descriptor, self._reader.regions)
         try:
             new.copy_from(old, self._rows, np.searchsorted(old.ids(self._rows), np.sort(ids)))
         except OSError:

@@ -1,0 +1,38 @@
+# Each target sets up what it needs, in .venv.
+PYTHON ?= python3
+EXTRAS ?= web,pacs,cluster,itk
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PINS := pyproject.toml constraints.txt
+
+.PHONY: demo test lint benchmarks
+
+demo: .venv/has-lmep
+	$(BIN)/lmep demo
+	@echo "\nFirst put lmep on your PATH: . $(BIN)/activate"
+
+# Kernels check no bounds, so the tests of everything that calls one run again with the checks on.
+test: .venv/has-$(EXTRAS)
+	$(BIN)/pytest -q -n auto --dist loadfile
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto --dist loadfile $(KERNEL_TESTS)
+
+KERNEL_TESTS := tests/descriptors tests/kernels tests/pyramid tests/regions tests/search
+
+lint: .venv/has-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: .venv/has-$(EXTRAS)
+	$(INSTALL) --editable ".[deep]" --group bench
+	$(BIN)/python -m benchmarks
+
+.venv/has-lmep: $(PINS)
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --upgrade "pip>=25.1"
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/has-$(EXTRAS): .venv/has-lmep
+	$(INSTALL) --editable ".[$(EXTRAS)]" --group test --group lint
+	touch $@

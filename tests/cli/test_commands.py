@@ -1,0 +1,110 @@
+import csv
+import io
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lmep.descriptors import TABLE
+from tests.scans import dicom, png, study
+
+
+def test_lung_ct_from_folder_to_sheet(cli, shared):
+    scans = shared / "data" / "lung-ct"
+    indexed = cli("index", scans, "--descriptor", "lmep")
+    assert (indexed.status, indexed.out) == (0, "")
+    assert "1-084.dcm: truncated" in indexed.err
+    assert "3 patients (from DICOM PatientID)" in indexed.err
+    info = cli("info", "--format", "json").json
+    assert (info["descriptor"], info["files"], info["frames"]) == ("lmep", 123, 123)
+
+    query = next(scans.glob("*0003/*/*/1-005.dcm"))
+    hits = cli("search", query, "--format", "json", "--sheet", "hits.png").json
+    assert sorted(hit["patient"] for hit in hits) == ["LIDC-IDRI-0001", "LIDC-IDRI-0002"]
+    assert set(hits[0]) >= {"query", "rank", "distance", "path", "frame", "series", "label", "region"}
+    assert np.asarray(Image.open("hits.png"))[20:230, 270:480].std() > 40
+
+
+@pytest.mark.parametrize("name", sorted(set(TABLE) - {"dinov2"}))
+def test_every_descriptor_indexes_and_finds(cli, tmp_path, name):
+    for seed in range(3):
+        png(tmp_path / "scans" / f"{seed}.png", seed, side=64)
+    assert cli("index", "scans", "--descriptor", name).status == 0
+    first, second, _ = cli("search", "scans/1.png", "--exclude", "none", "--format", "json").json
+    assert (first["path"], first["distance"]) == (str(tmp_path / "scans/1.png"), 0)
+    assert second["distance"] > 0
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("search scans/P1/ct/0.dcm --index nowhere", 1, "lmep index"),
+        ("info --index nowhere", 1, "no index"),
+        ("index typo --index nowhere", 1, "does not exist"),
+        ("index scans --index nowhere --descriptor lbq", 2, "lbp"),
+        ("index scans --index nowhere --window 5", 2, "window"),
+        ("index scans --index nowhere --where modality", 2, "KEY=VALUE"),
+        ("index scans --index nowhere --labels typo.csv", 1, "typo.csv"),
+        ("index scans --descriptor ltp", 1, "built with descriptor lbp"),
+        ("index scans --jobs 0", 2, "--jobs"),
+        ("search typo.dcm", 1, "typo.dcm"),
+        ("search scans", 1, "folder"),
+        ("search scans/P1/ct/0.dcm --region 1,2", 2, "WIDTH"),
+        ("search scans/P1/ct/0.dcm --region 30,30,20,20", 1, "40 x 40"),
+        ("search scans/P1/ct/0.dcm --sheet scans/P2/ct/0.dcm", 2, "input"),
+        ("search scans/P1/ct/0.dcm --sheet typo/hits.png", 1, "create the folder"),
+        ("features scans -o out.xls", 2, ".parquet"),
+        ("remove typo", 1, "nothing was removed"),
+        ("find", 2, "--help"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, tmp_path, command, status, message):
+    cli("index", study(tmp_path / "scans"), "--descriptor", "lbp")
+    outcome = cli(*command.split())
+    assert (outcome.status, outcome.out, len(outcome.err.splitlines())) == (status, "", 1)
+    assert message in outcome.err
+    assert not os.path.exists("nowhere")
+
+
+def test_a_dry_run_creates_no_index(cli, tmp_path):
+    assert "would add 18 files" in cli("index", study(tmp_path / "scans"), "--dry-run").err
+    assert os.listdir() == ["scans"]
+
+
+def test_text_from_files_stays_text(cli, tmp_path):
+    dicom(tmp_path / "scans" / "\x1b[2J[bold].dcm", 0, "=cmd|calc")
+    (tmp_path / "scans" / "\x1b]0;title\x07.dcm").touch()
+    query = png(tmp_path / "query.png", 1)
+    outcomes = [cli("index", "scans", "--descriptor", "lbp"), cli("info"), cli("search", query)]
+    assert not any("\x1b" in outcome.out + outcome.err for outcome in outcomes)
+    assert "[bold]" in outcomes[2].out
+    (row,) = csv.DictReader(io.StringIO(cli("search", query, "--format", "csv").out))
+    assert row["patient"] == "'=cmd|calc"
+
+
+def test_a_sheet_is_drawn_when_sources_have_gone(cli, tmp_path):
+    cli("index", png(tmp_path / "a.png", 0), "--descriptor", "lbp")
+    (tmp_path / "a.png").unlink()
+    assert len(cli("search", png(tmp_path / "b.png", 1), "--sheet", "hits.png", "--format", "json").json) == 1
+    assert Image.open("hits.png").width > 400
+
+
+def test_the_demo_writes_only_to_its_folder_and_runs_twice(cli):
+    for _ in range(2):
+        outcome = cli("demo")
+        assert outcome.status == 0
+        assert outcome.out.splitlines()[1].split()[2] == "head-ct"
+    assert os.listdir() == ["lmep-demo"]
+    assert os.path.exists("lmep-demo/hits.png")
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, lmep.cli; lmep.cli.main(['--help']); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "evaluate" in loaded
+    assert not {"numba", "sklearn", "numpy"} & set(loaded)
