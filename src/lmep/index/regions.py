@@ -91,7 +91,7 @@ class Places:
         return self._hits(matches, unwanted, scope)
 
     def visit(self, rows: Iterable[int], work: Callable[[int, Frame | None], Result]) -> dict[int, Result]:
-        """What `work` makes of each row and its frame. Files are decoded side by side, and each opened once."""
+        """What `work` makes of each row and its frame. Files are opened once each, side by side."""
         rows = list(rows)
         files: dict[str, list[tuple[int, Item]]] = {}
         for row, item in sorted(zip(rows, self._items(rows), strict=True), key=lambda pair: pair[0]):
@@ -137,13 +137,13 @@ class Places:
                 best.setdefault(match if scope.per == "frame" else getattr(item, scope.per), (match, item))
         chosen = list(best.values())[: scope.k]
         hits = [
-            Hit(**vars(item) | {"region": match.box}, distance=match.distance, rank=rank)
+            Hit(**vars(replace(item, region=match.box)), distance=match.distance, rank=rank)
             for rank, (match, item) in enumerate(chosen, 1)
         ]
         if rough := sum(not match.refined for match, _ in chosen):
             return hits, [
-                f"The source of {count(rough, 'hit')} has gone or changed, so box and distance are estimates; "
-                "lmep index brings the index up to date."
+                f"The source of {count(rough, 'hit')} has gone or changed, so box and distance are "
+                "estimates; lmep index brings the index up to date."
             ]
         return hits, []
 

@@ -15,11 +15,9 @@ _RARE = 0.05  # a size that a smaller share of the frames comes near is not that
 
 
 class Crop(NamedTuple):
-    """A query that is a part of an image; with the row, frame and box of that image, if it is indexed."""
+    """A query that is a part of an image."""
 
-    row: int | None = None
-    frame: Frame | None = None
-    box: Box | None = None
+    source: tuple[int, Frame, Box] | None = None  #: that image's row and frame, and where, if it is indexed
 
 
 def as_crop(query: Frame, collection: Collection, live: NDArray[np.bool_]) -> Crop | None:
@@ -46,6 +44,6 @@ def as_crop(query: Frame, collection: Collection, live: NDArray[np.bool_]) -> Cr
     compared = collection.visit(boxes, compare)
     for row in sorted(compared, key=lambda row: (-compared[row][0], row))[:1]:
         score, frame = compared[row]
-        if score >= _SAME_PIXELS:
-            return Crop(row, frame, boxes[row])
-    return Crop() if np.mean(areas[live] < 2 * width * height) < _RARE else None
+        if frame and score >= _SAME_PIXELS:
+            return Crop((row, frame, boxes[row]))
+    return Crop() if np.mean(areas[live & (areas > 0)] < 2 * width * height) < _RARE else None

@@ -17,7 +17,7 @@ _STEPS = 4  # a box is tried this many cells each way, which is half a window
 
 
 class Probe:
-    """A region of a frame, as the windows' code and the index's descriptor see it.
+    """A region of a frame, to be compared with windows by its `code`.
 
     Parameters
     ----------
@@ -32,7 +32,6 @@ class Probe:
     ) -> None:
         patch = recipe.patch(frame, mask, region)
         self._descriptor = lookup(recipe.descriptor)
-        self.vector = self._descriptor.compute(patch).astype(np.float32)
         self.original = choose(frame, None, mask, region)
         self._patch = patch
 

@@ -1,6 +1,6 @@
 """Turn a shortlist of places into hits: move each box in its source image, describe it there, and merge."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -37,7 +37,7 @@ class Match(NamedTuple):
 
 def find_matches(
     collection: Collection,
-    probes: Sequence[Probe],
+    probe: Probe,
     code: Floats,
     measure: Callable[[Floats], Floats],
     k: int,
@@ -49,17 +49,17 @@ def find_matches(
     Parameters
     ----------
     collection : Collection
-    probes : sequence of Probe
-        The examples. The first gives the boxes their size and shape.
+    probe : Probe
+        Gives the boxes their size and shape.
     code : array
-        The examples' codes, combined.
+        The probe's, or that of several examples combined.
     measure : callable
         Gives the distance from the query to each row of a table of descriptors.
     k : int
     allowed, groups : arrays
         A value for each row of the collection.
     """
-    probe, surveys = probes[0], collection.surveys
+    surveys = collection.surveys
     places: dict[int, list[Place]] = {}
     for place in by_landmarks(probe, surveys, allowed) + by_texture(probe, code, surveys, k, allowed, groups):
         places.setdefault(place.row, []).append(place)
@@ -90,11 +90,11 @@ def _merged(matches: list[Match]) -> list[Match]:
     boxes: dict[int, list[Box]] = {}
     kept = []
     for match in sorted(matches):
-        if not any(_overlap(match.box, box) for box in boxes.setdefault(match.row, [])):
+        if not any(overlap(match.box, box) for box in boxes.setdefault(match.row, [])):
             boxes[match.row].append(match.box)
             kept.append(match)
     return kept
 
 
-def _overlap(a: Box, b: Box) -> bool:
+def overlap(a: Box, b: Box) -> bool:
     return a.x < b.x + b.width and b.x < a.x + a.width and a.y < b.y + b.height and b.y < a.y + a.height

@@ -41,6 +41,13 @@ class Survey(NamedTuple):
 
 
 LANDMARKS = len(SIZES)  #: the number of their layer
+_KINDS = (*((f"windows-{size}", "u1", CODE_BYTES) for size in SIZES), ("landmarks", "<u8", 1))
+
+#: Stands for a vector that came without an image.
+NO_SURVEY = Survey(
+    Extent(Box(0, 0, 0, 0), (0, 0), (0, 0)),
+    [Layer(np.empty((0, width), dtype), np.empty((0, 2), np.int32)) for _, dtype, width in _KINDS],
+)
 
 
 class Surveys:
@@ -81,15 +88,14 @@ class RegionStore:
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        kinds = [*((f"windows-{size}", "u1", CODE_BYTES) for size in SIZES), ("landmarks", "<u8", 1)]
         self._layers = [
             (
                 RowFile(Path(folder, f"{name}.codes"), dtype, width),
                 RowFile(Path(folder, f"{name}.xy"), "<i4", 2),
             )
-            for name, dtype, width in kinds
+            for name, dtype, width in _KINDS
         ]
-        self._table = RowFile(Path(folder, "surveys.i64"), "<i8", len(kinds) + 8)  # layers' ends, and extent
+        self._table = RowFile(Path(folder, "surveys.i64"), "<i8", len(_KINDS) + 8)  # layers' ends, and extent
 
     def append(self, surveys: Sequence[Survey]) -> None:
         if not surveys:
