@@ -55,8 +55,11 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (LmepError, OSError) as error:
+    except LmepError as error:
         return _fail(str(error), 1)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+        return _fail(f"{cause}; check the path, its permissions and the free space", 1)
     finally:
         logger.removeHandler(terminal.NOTES)
 

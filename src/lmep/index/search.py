@@ -102,8 +102,8 @@ def _collection_order(snapshot: Snapshot, ids: NDArray[np.int64]) -> NDArray[np.
     """Each item's place among `ids` by path, then frame. The order of rows depends on past runs."""
     roots = {source: os.fsencode(root) for source, root in snapshot.roots.by_source.items()}
     found = snapshot.sql.execute(
-        """SELECT wanted.key, source, CAST(folder || name AS BLOB), frame, items.id FROM json_each(?) AS wanted
-        CROSS JOIN items ON items.id = wanted.value CROSS JOIN files ON files.id = file""",
+        """SELECT wanted.key, source, CAST(folder || name AS BLOB), frame, items.id
+        FROM json_each(?) AS wanted CROSS JOIN items ON items.id = wanted.value CROSS JOIN files ON files.id = file""",
         (json.dumps(ids.tolist()),),
     )
     ranked = sorted((roots[source] + inside, frame, id, at) for at, source, inside, frame, id in found)
