@@ -66,12 +66,14 @@ def survey(level):
     def pool(values):
         return correlate(values, [1, 2, 3, 4, 3, 2, 1], [1, 2, 3, 4, 3, 2, 1]) / 256
 
-    c = np.sqrt(pool(gx**2 + gy**2 + d**2))
+    energy = gx**2 + gy**2 + d**2
+    c = pool(np.sqrt(energy))
+    gx, gy, d = (values * np.sqrt(50 / (energy + 50)) for values in (gx, gy, d))
     shares = {
         "contrast": c / (c + (level + 32) / 20),
         "coherence": np.abs(pool((gx + 1j * gy) ** 2)) / (pool(gx**2 + gy**2) + 0.1),
         "skew": 0.501 + pool(d * abs(d)) / (pool(d**2) + 0.02) / 2,
-        "fineness": np.sqrt(pool(d**2)) / (c + 0.1),
+        "fineness": np.sqrt(pool(d**2) / (pool(gx**2 + gy**2 + d**2) + 0.01)),
     }
     ring = [(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)]
     bits = np.array([np.roll(wide, (-y, -x), (0, 1))[4:-4, 4:-4] >= level - 0.2 for y, x in ring])

@@ -8,7 +8,7 @@ from skimage import data
 
 import lmep
 from lmep.descriptors import dinov2, lookup
-from lmep.errors import BadOption, MissingExtra, TooSmall
+from lmep.errors import MissingExtra, TooSmall
 
 TILE = data.immunohistochemistry()[:150, :200]
 
@@ -60,14 +60,14 @@ def test_a_folder_means_the_same_from_anywhere(tmp_path, monkeypatch):
 
 def test_a_folder_without_a_whole_model_is_refused(saved, tmp_path):
     spec = f"dinov2:model={tmp_path}"
-    with pytest.raises(BadOption, match=r"no config\.json"):
+    with pytest.raises(MissingExtra, match=r"no config\.json"):
         lmep.describe(TILE, spec)
     config = (saved[0] / "config.json").read_text()
     (tmp_path / "config.json").write_text(config.replace('"num_hidden_layers": 1', '"num_hidden_layers": 2'))
-    with pytest.raises(BadOption, match="cannot be loaded"):
+    with pytest.raises(MissingExtra, match="cannot be loaded"):
         lmep.describe(TILE, spec)
     (tmp_path / "model.safetensors").write_bytes((saved[0] / "model.safetensors").read_bytes())
-    with pytest.raises(BadOption, match="another kind of model"):
+    with pytest.raises(MissingExtra, match="another kind of model"):
         lmep.describe(TILE, spec)
 
 

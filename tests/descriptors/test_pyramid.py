@@ -16,7 +16,7 @@ TISSUE = data.immunohistochemistry()
 GREY = ((TISSUE @ [299, 587, 114] + 500) // 1000).astype(np.uint8)
 PHANTOM = np.rint(255 * data.shepp_logan_phantom()).astype(np.uint8)
 COLUMNS = np.array(lookup("pyramid").columns())
-PINNED = [-0.9539, -0.7102, -1.9798, 2.6665, -0.5711, 1.0729, -0.9918, 0.5803]
+PINNED = [-1.0510, -1.0521, -1.9630, 2.2995, -0.6238, 1.0297, -0.9784, 0.6149]
 
 # Single precision moves the odd pixel into the next bin. Two tiles of one tissue lie about 0.3 apart.
 ROUNDING = 0.004

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lmep.descriptors.base import Descriptor
 from lmep.descriptors.patch import Patch
 from lmep.descriptors.windows import to_levels
-from lmep.errors import BadOption, needs_extra
+from lmep.errors import MissingExtra, needs_extra
 
 PUBLISHED = "facebook/dinov2-small"
 LENGTH = 384
@@ -68,14 +68,17 @@ class Dinov2(Descriptor):
 
 @lru_cache(1)
 def load(model: str) -> Any:
-    """The network. It is downloaded once; after that, loading it asks nothing of any server."""
+    """The network. It is downloaded once; after that, loading it asks nothing of any server.
+
+    Weights that cannot be had are a MissingExtra, which ends a run instead of failing each file in turn.
+    """
+    if model != PUBLISHED and not os.path.isfile(os.path.join(model, "config.json")):
+        raise MissingExtra(f"dinov2: {model} holds no config.json: name a folder with a copy of {PUBLISHED}")
     with needs_extra("deep", "the descriptor dinov2"):
         import torch
         from transformers import Dinov2Model
         from transformers.utils import logging
 
-    if model != PUBLISHED and not os.path.isfile(os.path.join(model, "config.json")):
-        raise BadOption(f"dinov2: {model} holds no config.json: name a folder with a copy of {PUBLISHED}")
     logging.disable_progress_bar()
     options = {"use_safetensors": True, "dtype": torch.float32, "output_loading_info": True}
     try:
@@ -84,13 +87,13 @@ def load(model: str) -> Any:
         except OSError:
             network, report = Dinov2Model.from_pretrained(model, **options)
     except Exception as error:  # the hub, safetensors and torch share no narrower class
-        raise BadOption(
+        raise MissingExtra(
             f"dinov2: {model} cannot be loaded ({str(error).partition(chr(10))[0]}): "
             f"use dinov2:model=FOLDER with a whole copy of {PUBLISHED}"
         ) from error
     # Weights that are missing would be made up at random, and differently in every process.
     if report["missing_keys"] or network.config.hidden_size != LENGTH:
-        raise BadOption(
+        raise MissingExtra(
             f"dinov2: {model} holds another kind of model: name a folder with a copy of {PUBLISHED}"
         )
     return network.eval()

@@ -19,7 +19,7 @@ FULL = 4095  #: the greatest weight: a level's weights must sum to less than 2**
 _POOL = 8 / 32, 6 / 32, 4 / 32, 2 / 32  #: the 7 x 7 neighbourhood, from its middle outwards
 _REACH = len(_POOL) - 1
 _SPAN = range(2 * _REACH + 1)
-_SUMS = 5
+_SUMS = 6
 
 
 def survey(level: Level, prior: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
@@ -41,15 +41,18 @@ def _ring(image: Array, y: Vector, x: Vector) -> tuple[Vector, list[Vector]]:
 
 
 def _products(centre: Vector, ring: list[Vector]) -> list[Vector]:
-    """What each neighbourhood averages: the structure tensor, and the signed and plain energy of detail."""
+    """What each neighbourhood averages: the structure tensor, signed and plain detail, and contrast."""
     east, north_east, north, north_west, west, south_west, south, south_east = ring
     rising, falling = north_east - south_west, south_east - north_west
     across = (east - west) * 0.25 + (rising + falling) * 0.125
     down = (south - north) * 0.25 + (falling - rising) * 0.125
     sides, corners = (east + west) + (north + south), (north_east + south_west) + (south_east + north_west)
     detail = centre * 0.75 - (sides * 0.125 + corners * 0.0625)
-    xx, yy = across * across, down * down
-    return [xx - yy, across * down * 2, xx + yy, detail * abs(detail), detail * detail]
+    xx, yy, dd = across * across, down * down, detail * detail
+    energy = xx + yy + dd
+    damping = 50 / (energy + 50)  # or one strong edge, such as the skin, would drown all that is near it
+    products = xx - yy, across * down * 2, xx + yy, detail * abs(detail), dd
+    return [*(product * damping for product in products), energy.apply("sqrt")]
 
 
 def _pooled(values: list[Vector]) -> Vector:
@@ -67,13 +70,12 @@ def _pattern(centre: Vector, ring: list[Vector]) -> Vector:
 
 
 def _bins(centre: Vector, ring: list[Vector], sums: list[Vector]) -> tuple[list[Vector], Vector]:
-    stretch, shear, slope, signed, detail = sums
-    contrast = (slope + detail).apply("sqrt")
+    stretch, shear, slope, signed, detail, contrast = sums
     shares = [
         contrast / (contrast + (centre + 32) * 0.05),
         (stretch * stretch + shear * shear).apply("sqrt") / (slope + 0.1),
         signed / (detail + 0.02) * 0.5 + 0.501,  # a flat area must not sit on the edge of a bin
-        detail.apply("sqrt") / (contrast + 0.1),
+        (detail / (detail + slope + 0.01)).apply("sqrt"),
     ]
     bins = [minimum(share * BINS, BINS - 1).to(np.int32) for share in shares]
     grey = ((centre + 0.49) * (GREYS / 256)).to(np.int32)
