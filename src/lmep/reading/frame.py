@@ -1,10 +1,13 @@
 """One 2-D image, and what is known about it."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lmep.errors import BadOption
 
 PatientSource = Literal["group", "BIDS", "PatientID", "study", "series"]
 
@@ -16,6 +19,22 @@ class Box(NamedTuple):
     y: int
     width: int
     height: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Box":
+        """The box that ``X,Y,WIDTH,HEIGHT`` names. Brackets, spaces and semicolons may stand in it.
+
+        Raises
+        ------
+        BadOption
+            Unless there are four whole numbers, none negative, and the box has an area.
+        """
+        parts = re.split(r"\s*[,;]\s*|\s+", text.strip(" ()[]"))
+        if len(parts) == 4 and all(re.fullmatch(r"[0-9]{1,9}(\.0*)?", part) for part in parts):
+            box = cls(*(int(float(part)) for part in parts))
+            if box.width and box.height:
+                return box
+        raise BadOption(f"a region is X,Y,WIDTH,HEIGHT in whole pixels, such as 40,60,32,32, not '{text}'")
 
 
 @dataclass(kw_only=True, eq=False)

@@ -1,0 +1,56 @@
+"""Volumes that keep their pixels in files beside the header."""
+
+import os
+import re
+from contextlib import suppress
+
+from lmep.errors import Unreadable
+
+HEADERS = (".hdr", ".hdr.gz", ".mhd", ".nhdr", ".HDR", ".MHD", ".NHDR")
+_DATA_NAME = re.compile(r"(.*?)\.(img|raw|zraw|dat|bin)(\.gz|\.bz2)?", re.IGNORECASE | re.DOTALL)
+_DATA_LINE = re.compile(r"^(?:ElementDataFile\s*=|data ?file:)[ \t]*(.*)", re.MULTILINE | re.IGNORECASE)
+_NUMBERED = re.compile(r"(.*%\d{0,2}d\S*)\s+(-?\d{1,6})\s+(-?\d{1,6})\s+(-?[1-9]\d*)(\s+\d)?")
+
+
+def data_files(header: str) -> list[str]:
+    """The files that hold the pixels of an Analyze, NIfTI, MetaImage or NRRD header, in order."""
+    if pair := re.fullmatch(r"(.*)\.hdr(\.gz)?", header, re.IGNORECASE | re.DOTALL):
+        names = [pair[1] + suffix for suffix in (".img", ".img.gz", ".IMG")]
+        return [next(filter(os.path.exists, names), names[0])]
+    with open(header, "rb") as file:
+        text = os.fsdecode(file.read(1 << 20))
+    line = _DATA_LINE.search(text)
+    if not line or (name := line[1].strip()).upper() == "LOCAL":
+        return []
+    if name.split()[:1] == ["LIST"]:
+        names = [entry.strip() for entry in text[line.end() :].splitlines() if entry.strip()]
+    elif numbered := _NUMBERED.fullmatch(name):
+        first, last, step = map(int, numbered.group(2, 3, 4))
+        names = [numbered[1] % number for number in range(first, last + (1 if step > 0 else -1), step)]
+    else:
+        names = [name]
+    # A header from a stranger must not turn any file of this machine into pixels.
+    folder = os.path.dirname(header)
+    paths = [os.path.normpath(os.path.join(folder, name)) for name in names]
+    if not all(path.startswith(os.path.join(folder, "")) for path in paths):
+        raise Unreadable("the header names pixel data outside its own folder: move the data beside it")
+    return paths
+
+
+def header_of(path: str) -> str | None:
+    """The name of the header whose pixels `path` holds, if there is one of the same stem."""
+    if data := _DATA_NAME.fullmatch(path):
+        for header in filter(os.path.isfile, (data[1] + suffix for suffix in HEADERS)):
+            with suppress(OSError, ValueError, TypeError):
+                if path in data_files(header):
+                    return os.path.basename(header)
+    return None
+
+
+def stamp(path: str) -> tuple[int, int]:
+    """The size and the time of last change, in ns, of a file together with its companions."""
+    statuses = [os.stat(path)]
+    if path.endswith(HEADERS) and os.path.isfile(path):
+        with suppress(OSError, ValueError, TypeError):  # reading it will name the fault
+            statuses += map(os.stat, data_files(path))
+    return sum(status.st_size for status in statuses), max(status.st_mtime_ns for status in statuses)

@@ -1,0 +1,1 @@
+"""DICOM: its elements, what they say about a frame, and its pixels."""

@@ -1,0 +1,154 @@
+"""DICOM images, classic and enhanced."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.reading.dicom import tables
+from lmep.reading.dicom.asides import aside, without_pixels
+from lmep.reading.dicom.elements import DataSet, read_header
+from lmep.reading.dicom.samples import Samples
+from lmep.reading.frames import LATER, Facts, Frames
+from lmep.reading.pixels import Array, Pixels, inverted, rescaled
+from lmep.reading.stored import Stored
+
+
+def load(stored: Stored, plane: str | None) -> Frames:
+    dataset, pixels, stored = read_header(stored)
+    if pixels is None:
+        raise without_pixels(dataset)
+    return DicomFrames(stored.path, dataset, Samples(dataset, pixels, stored))
+
+
+class DicomFrames(Frames):
+    def __init__(self, path: str, dataset: DataSet, samples: Samples) -> None:
+        super().__init__(path, samples.count)
+        self._dataset, self._samples = dataset, samples
+        text = dataset.text
+        modality, description = text("Modality").upper(), text("SeriesDescription")
+        self._common: Facts = {
+            "shape": samples.shape,
+            "modality": modality,
+            "body_part": text("BodyPartExamined"),
+            "series_description": description,
+            "study": text("StudyInstanceUID"),
+            "study_date": text("StudyDate").replace(".", "").replace("-", ""),
+            "series": text("SeriesInstanceUID"),
+            "patient": text("PatientID"),
+            "instance": text("SOPInstanceUID"),
+            "aside": aside(dataset, modality, description),
+        }
+
+    def _group(self, index: int, keyword: str) -> DataSet:
+        """A functional group: the frame's own, else the shared one, else the top level."""
+        dataset = self._dataset
+        if dataset.sequences:
+            own = dataset.items("PerFrameFunctionalGroupsSequence")[index : index + 1]
+            for groups in (*own, *dataset.items("SharedFunctionalGroupsSequence")):
+                for group in groups.items(keyword):
+                    if any(group.values.values()) or group.sequences:
+                        return group
+        return dataset
+
+    def _facts(self, index: int) -> Facts:
+        facts = self._common | {"spacing": self._spacing(index), "position": self._position(index)}
+        if len(self) > 1 and self._times[index] > self._first_time:
+            facts["aside"] = facts["aside"] or LATER
+        return facts
+
+    @cached_property
+    def _times(self) -> list[int]:
+        """Each frame's time point. A single slice over time is a cine, whose frames all count."""
+        content = (self._group(index, "FrameContentSequence") for index in range(len(self)))
+        times = [(group.binary("TemporalPositionIndex", "I") or [0])[0] for group in content]
+        return times if times.count(min(times)) > 1 else [0] * len(self)
+
+    @cached_property
+    def _first_time(self) -> int:
+        return min(self._times)
+
+    def _spacing(self, index: int) -> tuple[float, float] | None:
+        spacing = (
+            self._group(index, "PixelMeasuresSequence").numbers("PixelSpacing")
+            or self._dataset.numbers("ImagerPixelSpacing")
+            or self._dataset.numbers("NominalScannedPixelSpacing")
+        )
+        return (spacing[0], spacing[-1]) if spacing and min(spacing) > 0 else None
+
+    def _plane(self, index: int) -> tuple[list[float], list[float], list[float]] | None:
+        """The first pixel's place, the directions of a row and of a column, and the normal."""
+        origin = self._group(index, "PlanePositionSequence").numbers("ImagePositionPatient")
+        cosines = self._group(index, "PlaneOrientationSequence").numbers("ImageOrientationPatient")
+        if len(origin) != 3 or len(cosines) != 6:
+            return None
+        a, b, c, d, e, f = cosines
+        normal = [b * f - c * e, c * d - a * f, a * e - b * d]
+        if len(offsets := self._dose_offsets) == len(self):
+            origin = [
+                start + (offsets[index] - offsets[0]) * n for start, n in zip(origin, normal, strict=True)
+            ]
+        return (origin, cosines, normal) if any(normal) else None
+
+    @cached_property
+    def _dose_offsets(self) -> list[float]:
+        return self._dataset.numbers("GridFrameOffsetVector")
+
+    def _position(self, index: int) -> float | None:
+        if plane := self._plane(index):
+            (x, y, z), _, normal = plane
+            return x * normal[0] + y * normal[1] + z * normal[2]
+        numbers = self._dataset.numbers("SliceLocation") or self._dataset.numbers("InstanceNumber")
+        return numbers[0] if numbers else None
+
+    def placement(self, index: int) -> NDArray[np.float64] | None:
+        plane, spacing = self._plane(index), self._spacing(index)
+        placed = (
+            len(self) == 1 or self._dose_offsets or self._dataset.items("PerFrameFunctionalGroupsSequence")
+        )
+        if not (plane and spacing and placed):
+            return None
+        origin, cosines, _ = plane
+        return np.array([cosines[3:], cosines[:3], origin]) * [[spacing[0]], [spacing[1]], [1]]
+
+    def label_image(self, index: int) -> Array:
+        if self._samples.photometric == "PALETTE COLOR":
+            return self._samples.frame(index)
+        return super().label_image(index)
+
+    def _decode(self, index: int) -> Pixels:
+        samples = self._samples
+        values, bits = samples.frame(index), samples.bits
+        if values.ndim == 3:
+            return Pixels(values)
+        valid = self._not_padding(values)
+        if samples.photometric == "PALETTE COLOR":
+            return Pixels(self._palette(values), valid)
+        transform = self._group(index, "PixelValueTransformationSequence")
+        slope = (transform.numbers("RescaleSlope") or transform.numbers("DoseGridScaling") or [1])[0] or 1
+        intercept = (transform.numbers("RescaleIntercept") or [0])[0]
+        for item in transform.items("ModalityLUTSequence")[:1]:
+            if item.values.get("LUTData"):
+                table = tables.modality_table(item, samples.signed)
+                values, bits, slope, intercept = table(values), table.bits, 1, 0
+        if samples.photometric == "MONOCHROME1":
+            return Pixels(rescaled(inverted(values, bits), slope, intercept), valid)
+        values = rescaled(values, slope, intercept)
+        return Pixels(values, valid, self._common["modality"] == "CT" and values.dtype != np.uint8)
+
+    @cached_property
+    def _palette(self) -> tables.Table:
+        return tables.palette(self._dataset, self._samples.signed)
+
+    def _not_padding(self, stored: Array) -> NDArray[np.bool_] | None:
+        # Writers mix up the signed and the unsigned form of these elements, so the pixels decide.
+        prefix, code = _PADDING.get(stored.dtype.char, ("", "h" if self._samples.signed else "H"))
+        value = self._dataset.binary(f"{prefix}PixelPaddingValue", code)[:1]
+        if not value:
+            return None
+        ends = value + self._dataset.binary(f"{prefix}PixelPaddingRangeLimit", code)[:1]
+        low, high = min(ends), max(ends)
+        return np.asarray(stored != low if len(ends) == 1 else ~((stored >= low) & (stored <= high)))
+
+
+_PADDING = {"f": ("Float", "f"), "d": ("DoubleFloat", "d")}

@@ -1,0 +1,100 @@
+"""Tell a file's format by its content, and hand it to that format's module."""
+
+import os
+import re
+from functools import lru_cache
+from importlib import import_module
+
+from lmep.errors import BadOption, NotAnImage, Unreadable
+from lmep.reading.companions import header_of, stamp
+from lmep.reading.frames import PLANES, Frames, decoding
+from lmep.reading.locations import Source, is_url, locate
+from lmep.reading.stored import Stored
+
+# Each module has `load(stored, plane) -> Frames`. The first match wins: DICOM's preamble may be a TIFF header.
+_SIGNATURES = [
+    (module, re.compile(signature, re.DOTALL))
+    for module, signature in [
+        ("dicom.image", rb".{128}DICM"),
+        ("pictures.png", rb"\x89PNG\r\n\x1a\n"),
+        ("pictures.jpeg", rb"\xff\xd8\xff|\xff\x4f\xff\x51|\0\0\0\x0cjP  "),
+        ("pictures.tiff", rb"II[*+]\0|MM\0[*+]"),
+        ("pictures.netpbm", rb"P[2356]\s+(#|\d+\s)"),
+        ("pictures.pillow", rb"BM.{12}[\x0c-\x7c]\0\0\0|GIF8[79]a|RIFF....WEBP|P[14]\s+(#|\d+\s)"),
+        ("volumes.nifti", rb"\x5c\x01\0\0|\0\0\x01\x5c|\x1c\x02\0\0|\0\0\x02\x1c"),
+        ("volumes.nrrd", rb"NRRD000\d"),
+        ("volumes.metaimage", rb"([^\0\n]*\n){0,20}?\s*NDims\s*="),
+        ("dicom.image", rb"(DICM)?[\x02\x08]\0.\0([A-Z]{2}|..\0\0)|\0\x08\0.[A-Z]{2}"),  # with no preamble
+    ]
+]
+_IMAGE_NAME = re.compile(r"\.(dcm|dicom|ima|png|jpe?g|jp2|bmp|p[bgp]m|tiff?|nii|nrrd|nhdr|mh[ad])(\.gz)?$")
+_CLUTTER = re.compile(r"\._.*|\.ds_store|thumbs\.db|desktop\.ini")
+
+
+def read(path: Source, plane: str | None = None) -> Frames:
+    """Open an image file, or the URL of a DICOMweb instance.
+
+    Parameters
+    ----------
+    path
+        DICOM, NIfTI, Analyze, NRRD, MetaImage, TIFF, PNG, JPEG or another picture, whatever its name.
+    plane : {"axial", "coronal", "sagittal"}, optional
+        How to slice a volume; by default as it was acquired. DICOM and pictures stay as stored.
+
+    Returns
+    -------
+    Frames
+        A sequence of `Frame` that decodes on demand.
+
+    Raises
+    ------
+    NotAnImage
+        If the file holds no image. Its subclass `Unreadable` says that the file is damaged, truncated,
+        forbidden or past a size limit; taking a frame may raise that too.
+    """
+    if plane is not None and plane not in PLANES:
+        raise BadOption(f"unknown plane '{plane}': use one of {', '.join(PLANES)}")
+    name = os.fspath(path)
+    with decoding():
+        if is_url(name):
+            from lmep.reading.dicomweb import retrieve
+
+            module, stored = "dicom.image", retrieve(locate(name))
+        else:
+            stored = Stored.file(locate(name))
+            module = _format_of(stored)
+        frames: Frames = import_module(f"lmep.reading.{module}").load(stored, plane)
+    return frames
+
+
+def reopen(path: Source, plane: str | None = None) -> Frames:
+    """`read`, remembering the last few files, so that paging through a volume decompresses it once."""
+    if is_url(path):
+        return _remembered(locate(path), plane, None)
+    with decoding():
+        return _remembered(locate(path), plane, stamp(locate(path)))
+
+
+@lru_cache(maxsize=8)
+def _remembered(path: str, plane: str | None, _stamp: tuple[int, int] | None) -> Frames:
+    return read(path, plane)
+
+
+def _format_of(stored: Stored) -> str:
+    name = os.path.basename(stored.path).lower()
+    if _CLUTTER.fullmatch(name):
+        raise NotAnImage("a file of the operating system")
+    if stored.head[128:132] != b"DICM" and (header := header_of(stored.path)):
+        raise NotAnImage(f"the pixel data of {header}, which is the file to read")
+    if name.endswith((".nii.gz", ".hdr.gz")) and stored.head.startswith(b"\x1f\x8b"):
+        return "volumes.nifti"
+    for module, signature in _SIGNATURES:
+        if signature.match(stored.head):
+            return module
+    if not stored.size and not name.startswith("."):
+        raise Unreadable("the file is empty")
+    if name.endswith(".gz") and stored.head.startswith(b"\x1f\x8b"):
+        raise NotAnImage("a compressed archive: unpack it first")
+    if suffix := _IMAGE_NAME.search(name):
+        raise Unreadable(f"damaged: named {suffix[0]}, but its content is of no known image format")
+    raise NotAnImage("not a known image format")

@@ -1,0 +1,110 @@
+"""The frames of one file: what every format gives."""
+
+import operator
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.errors import LmepError, Unreadable
+from lmep.reading.frame import Frame, FrameInfo
+from lmep.reading.identity import patient_of
+from lmep.reading.pixels import Pixels, plain, to_grey
+
+PLANES = ("axial", "coronal", "sagittal")
+LATER = "later time point"
+
+Facts = dict[str, Any]
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn whatever a damaged file makes a decoder raise into `Unreadable`."""
+    try:
+        yield
+    except (LmepError, ImportError):
+        raise
+    except MemoryError as error:
+        raise Unreadable("too large for the memory that is free") from error
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise Unreadable(error.strerror.lower()) from error
+        raise Unreadable(f"damaged: {' '.join(str(error).split())[:200] or type(error).__name__}") from error
+
+
+class Frames(Sequence[Frame]):
+    """The frames of one file, decoded when asked for. Threads may share it."""
+
+    time_points = 1  #: how many volumes follow one another
+
+    def __init__(self, path: str, count: int) -> None:
+        self.path = path
+        self._count = count
+
+    @abstractmethod
+    def _facts(self, index: int) -> Facts:
+        """The fields of `FrameInfo` that the file gives, with `patient` as the file spells it."""
+
+    @abstractmethod
+    def _decode(self, index: int) -> Pixels: ...
+
+    def placement(self, index: int) -> NDArray[np.float64] | None:
+        """Where a frame lies in the patient, if the file says so.
+
+        Three vectors in DICOM's coordinates (mm): the step to the next row, the step to the next column,
+        and the centre of the first pixel.
+        """
+        return None
+
+    def label_image(self, index: int) -> NDArray[Any]:
+        """The frame read as a mask: non-zero inside."""
+        frame = self[index]
+        values = frame.pixels if frame.colour is None else frame.colour.max(axis=2)
+        return values if frame.valid is None else np.where(frame.valid, values, 0)
+
+    def info(self, index: int) -> FrameInfo:
+        """What is known of a frame without decoding it."""
+        index = self._checked(index)
+        with decoding():
+            return FrameInfo(**self._fields(index))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __repr__(self) -> str:
+        return f"<Frames: {self._count} of {self.path!r}>"
+
+    @overload
+    def __getitem__(self, index: int) -> Frame: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Frame]: ...
+    def __getitem__(self, index: int | slice) -> Frame | list[Frame]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(self._count)[index]]
+        index = self._checked(index)
+        with decoding():
+            fields = self._fields(index)
+            values, valid, hounsfield = self._decode(index)
+            colour = plain(values) if values.ndim == 3 else None
+            pixels = plain(values) if colour is None else to_grey(colour)
+            if pixels.dtype.kind == "f":
+                valid = np.isfinite(pixels) if valid is None else valid & np.isfinite(pixels)
+        if valid is not None and valid.all():
+            valid = None
+        return Frame(**fields, pixels=pixels, colour=colour, valid=valid, hounsfield=hounsfield)
+
+    def _checked(self, index: int) -> int:
+        if not -self._count <= operator.index(index) < self._count:
+            raise IndexError(f"no frame {index}: the file has {self._count}, counted from 0")
+        return operator.index(index) % self._count
+
+    def _fields(self, index: int) -> Facts:
+        facts = self._facts(index)
+        series = facts.get("series") or self.path
+        patient, source = patient_of(self.path, series, facts.get("patient", ""), facts.get("study", ""))
+        return facts | {
+            "path": self.path, "frame": index, "series": series, "patient": patient, "patient_source": source,
+        }  # fmt: skip

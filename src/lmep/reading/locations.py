@@ -1,0 +1,51 @@
+"""The one spelling of a file, a folder or a URL."""
+
+import os
+from urllib.parse import urlsplit
+
+from lmep.errors import BadOption
+
+Source = str | os.PathLike[str]
+
+
+def is_url(source: Source) -> bool:
+    """Whether `source` names a DICOMweb service, not a file."""
+    return os.fspath(source)[:8].lower().startswith(("http://", "https://"))
+
+
+def locate(source: Source) -> str:
+    """The canonical absolute path or URL of `source`. A file that is a link keeps its own name.
+
+    Raises
+    ------
+    BadOption
+        For a URL that could carry credentials, which would then be stored and shown with every path.
+    """
+    name = os.fspath(source)
+    if is_url(name):
+        return _canonical_url(name)
+    name = os.path.expanduser(name)
+    if os.path.isdir(name):
+        return os.path.realpath(name)
+    folder, base = os.path.split(name.rstrip(os.sep))
+    return os.path.join(os.path.realpath(folder), base)
+
+
+def _canonical_url(url: str) -> str:
+    # These messages leave the URL out, since it may hold a password.
+    if "@" in url:
+        raise BadOption(
+            "a URL must not hold a name or password: set LMEP_PACS_USER and LMEP_PACS_PASSWORD instead"
+        )
+    if "?" in url or "#" in url:
+        raise BadOption(
+            "a DICOMweb URL takes no query: filter with --where, and put a token in LMEP_PACS_TOKEN"
+        )
+    try:
+        parts = urlsplit(url)
+        usable = parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise BadOption("the URL names no valid host and port: write it as https://HOST:PORT/dicom-web")
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"

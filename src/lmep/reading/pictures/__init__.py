@@ -1,0 +1,1 @@
+"""Pictures: formats that do not say where in a patient they lie."""

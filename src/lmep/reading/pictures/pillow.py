@@ -1,0 +1,61 @@
+"""The 8-bit formats that Pillow reads well: BMP, GIF, WebP, PBM, and JPEG in inks."""
+
+import threading
+import warnings
+from functools import partial
+from importlib import import_module
+from io import BytesIO
+
+import numpy as np
+from PIL.ImageFile import ImageFile
+
+from lmep.reading.frames import Frames
+from lmep.reading.limits import check_size
+from lmep.reading.pictures.picture import Page, Pictures, exif_orientation
+from lmep.reading.pixels import Array
+from lmep.reading.stored import Stored
+
+_PLUGINS = {b"B": "Bmp", b"G": "Gif", b"R": "WebP", b"P": "Ppm", b"\xff": "Jpeg", b"\x89": "Png"}
+
+
+def load(stored: Stored, plane: str | None) -> Frames:
+    image, lock = _open(stored), threading.Lock()
+    count, shape = getattr(image, "n_frames", 1), (image.height, image.width)
+    check_size(*shape, 4, count)
+
+    def decode(index: int) -> Array:
+        with lock:  # each frame of an animation builds on the one before
+            image.seek(index)
+            return _values(image)
+
+    orientation = exif_orientation(image.info.get("exif", b""))
+    labels = partial(palette_indices, stored) if image.mode == "P" and count == 1 else None
+    return Pictures(stored.path, [Page(shape, partial(decode, i), orientation, labels) for i in range(count)])
+
+
+def decode_first(stored: Stored) -> Array:
+    return _values(_open(stored))
+
+
+def palette_indices(stored: Stored) -> Array:
+    """A palette image as a mask. Index 0 is outside, unless another that is in use is black."""
+    image = _open(stored)
+    indices, lit = np.array(image), _values(image).reshape(image.height, image.width, -1).any(axis=2)
+    return lit if lit[indices == 0].any() and not lit.all() else indices
+
+
+def _open(stored: Stored) -> ImageFile:
+    # Not Image.open, which has a size limit of its own and tries every format that it knows.
+    name = _PLUGINS[stored.head[:1]]
+    plugin = getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
+    with warnings.catch_warnings(action="ignore"):
+        image: ImageFile = plugin(BytesIO(stored.whole()))
+    return image
+
+
+def _values(image: ImageFile) -> Array:
+    if image.mode in ("L", "RGB", "RGBA"):
+        return np.array(image)
+    if image.mode == "1":
+        return np.array(image.convert("L"))
+    return np.array(image.convert("RGBA"))[..., :3]
