@@ -73,14 +73,7 @@ class Pyramid(Descriptor):
         return 32
 
     def columns(self) -> list[str]:
-        joints = [
-            f"level{level}_{first}{i}_{second}{j}"
-            for level, (first, second) in product(range(DEPTH), JOINTS)
-            for i, j in np.ndindex(AXES[first].knots, AXES[second].knots)
-        ]
-        shades = [f"shade{i}" for i in range(SHADES)]
-        hues = [f"red{i}_blue{j}" for i, j in np.ndindex(HUES, HUES)]
-        return [*joints, *shades, *hues, *pyramid_layout.columns()]
+        return list(_columns())
 
     def compute(self, patch: Patch) -> Floats:
         from lmep.kernels.pyramid import BINS, GREYS, MAPS, counter, survey
@@ -129,6 +122,18 @@ class Pyramid(Descriptor):
             bins = survey(level, np.zeros_like(level.padded))[0][1:, :, : level.columns]  # all but grey
             maps.extend(bins if shares is None else bins * (shares[index].pixels > 0.5))
         return maps
+
+
+@cache
+def _columns() -> list[str]:
+    joints = [
+        f"level{level}_{first}{i}_{second}{j}"
+        for level, (first, second) in product(range(DEPTH), JOINTS)
+        for i, j in np.ndindex(AXES[first].knots, AXES[second].knots)
+    ]
+    shades = [f"shade{i}" for i in range(SHADES)]
+    hues = [f"red{i}_blue{j}" for i, j in np.ndindex(HUES, HUES)]
+    return [*joints, *shades, *hues, *pyramid_layout.columns()]
 
 
 def _levels(patch: Patch, chosen: NDArray[np.bool_] | None) -> tuple[list["Level"], list["Level"] | None]:
