@@ -77,6 +77,8 @@ class _Tiff:
         )
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))) > self._stored.size:
             raise Unreadable(TRUNCATED)
+        if page.photometric == PHOTOMETRIC.PALETTE:
+            _ = page.colormap  # read while the file is open
         alphas = sum(extra != EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
         channels = max(planes * samples - alphas, 1) if page.photometric in _GREY else 1
         orientation = int(page.tags.valueof(_ORIENTATION, 1))

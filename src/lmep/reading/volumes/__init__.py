@@ -1,0 +1,1 @@
+"""Volumes: each format parses its header, and `volume` slices them all alike."""

@@ -1,0 +1,97 @@
+"""NIfTI-1, NIfTI-2 and Analyze, in one file or two, plain or gzipped."""
+
+import math
+from typing import Any
+
+import numpy as np
+from nibabel.nifti1 import Nifti1Header
+from nibabel.nifti2 import Nifti2Header
+from nibabel.spm2analyze import Spm2AnalyzeHeader
+
+from lmep.errors import NotAnImage, Unreadable
+from lmep.reading.frames import Frames
+from lmep.reading.stored import TRUNCATED, Stored
+from lmep.reading.volumes.parts import data_parts
+from lmep.reading.volumes.volume import Slices, Volume
+from lmep.reading.volumes.voxels import Bytes, Spool, Voxels, inflated
+
+_RAS_TO_LPS = np.array([-1, -1, 1])
+_MM = {1: 1000, 3: 0.001}  # by the code of the unit: metre, micron
+_LABEL_INTENTS, _RGB_INTENTS, _CIFTI_INTENTS = (1002, 1003), (2003, 2004), range(3000, 3100)
+
+
+def load(stored: Stored, plane: str | None) -> Frames:
+    path = stored.path
+    header = _header(next(inflated(stored), b"") if _is_gzip(stored) else stored.head)
+    is_nifti = isinstance(header, Nifti1Header)
+    intent = int(header["intent_code"]) if is_nifti else 0
+    if intent in _CIFTI_INTENTS:
+        raise NotAnImage("CIFTI data on a surface, not an image")
+    dimensions = int(header["dim"][0])
+    if not 2 <= dimensions <= 7:
+        raise Unreadable(f"unsupported: an image of {dimensions} dimensions")
+    sizes = [int(size) for size in header["dim"][1 : dimensions + 1]]
+    sizes[2:] = [size or 1 for size in sizes[2:]] or [1]  # some writers give unused dimensions as 0
+    shape, dtype = sizes[::-1], header.get_data_dtype()
+    space = [len(shape) - 1 - axis for axis in range(3)]
+    colour = len(shape) - 5 if intent in _RGB_INTENTS and sizes[4:5] in ([3], [4]) else None
+    if dtype.names:  # RGB or RGBA
+        shape, colour, dtype = [*shape, len(dtype.names)], len(shape), np.dtype(np.uint8)
+
+    offset = int(header["vox_offset"])
+    if is_nifti and header["magic"].item()[1:2] == b"+":
+        offset = max(offset, header.single_vox_offset)
+    elif stored.path.lower().endswith((".hdr", ".hdr.gz")):
+        (stored,) = data_parts(stored.path)
+    else:
+        raise Unreadable("the header of a pair of files: name it .hdr, beside its .img")
+    size = offset + math.prod(shape) * dtype.itemsize
+    source: Bytes = Spool(inflated(stored), size) if _is_gzip(stored) else stored
+
+    affine = _affine(header) * (_MM.get(int(header["xyzt_units"]) % 8, 1) if is_nifti else 1)
+    slope, intercept = header.get_slope_inter()
+    volume = Volume(
+        voxels=Voxels(source, offset, shape, dtype),
+        space=space,
+        steps=affine[:3, :3].T * _RAS_TO_LPS,
+        origin=affine[:3, 3] * _RAS_TO_LPS,
+        colour=colour,
+        slope=slope or 1,
+        intercept=intercept or 0,
+        placed=is_nifti and bool(header["sform_code"] or header["qform_code"]),
+        aside="segmentation" if intent in _LABEL_INTENTS else "",
+    )
+    return Slices(path, volume, plane)
+
+
+def _is_gzip(stored: Stored) -> bool:
+    # The pixels in an .img file may start with these bytes by chance.
+    return stored.head.startswith(b"\x1f\x8b") and not stored.path.lower().endswith(".img")
+
+
+def _header(head: bytes) -> Any:
+    if len(head) < 348:
+        raise Unreadable(TRUNCATED)
+    if head[4:7] in (b"n+2", b"ni2"):
+        return Nifti2Header(head[:540], check=False)
+    if head[344:347] in (b"n+1", b"ni1"):
+        return Nifti1Header(head[:348], check=False)
+    if 348 not in (int.from_bytes(head[:4], "little"), int.from_bytes(head[:4], "big")):
+        raise Unreadable("damaged: no NIfTI or Analyze header")
+    return Spm2AnalyzeHeader(head[:348], check=False)
+
+
+def _affine(header: Any) -> Any:
+    """From voxel to RAS: the sform, else the qform, else Analyze's usual axes."""
+    pixdim = header["pixdim"]
+    pixdim[0] = -1 if pixdim[0] < 0 else 1
+    pixdim[1:4] = [abs(size) if size and np.isfinite(size) else 1 for size in pixdim[1:4]]
+    header["dim"][header["dim"][0] + 1 :] = 1
+    header["dim"][0] = max(header["dim"][0], 3)
+    affine = np.array(header.get_best_affine(), np.float64)
+    if not affine[:3, 2].any():  # a single slice, given no thickness
+        affine[:3, 2] = np.cross(affine[:3, 0], affine[:3, 1])
+    if isinstance(header, Nifti1Header) and not np.linalg.det(affine):
+        header["sform_code"] = 0
+        return header.get_best_affine()
+    return affine

@@ -1,0 +1,163 @@
+"""Slice a volume into frames that are turned as DICOM's usually are, however it is stored."""
+
+import itertools
+import math
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmep.errors import Unreadable
+from lmep.reading.frames import LATER, Facts, Frames
+from lmep.reading.limits import check_size
+from lmep.reading.pixels import Array, Pixels, rescaled
+from lmep.reading.volumes.voxels import Voxels
+
+# For each plane: the patient's axis (0 left, 1 back, 2 head) and its sign, along slices, rows and columns.
+_VIEWS = {
+    "axial": ((2, 1), (1, 1), (0, 1)),
+    "coronal": ((1, 1), (2, -1), (0, 1)),
+    "sagittal": ((0, -1), (2, -1), (1, 1)),
+}
+_PLANE_ACROSS = ("sagittal", "coronal", "axial")
+_NEAR_CUBE = 1.1
+_SLAB_BYTES = 128 << 20
+
+
+@dataclass(kw_only=True)
+class Volume:
+    """What a header says. Axes are those of `voxels`; any that is neither space nor colour counts as time."""
+
+    voxels: Voxels
+    space: list[int]  #: three axes
+    steps: NDArray[np.float64]  #: for each of them, the way to the next voxel in DICOM's coordinates (mm)
+    origin: NDArray[np.float64]
+    colour: int | None = None  #: the axis of RGB or RGBA
+    slope: float = 1
+    intercept: float = 0
+    measured: bool = True  #: the header gives the size of a voxel
+    placed: bool = True  #: the header says where in the patient the volume lies
+    aside: str = ""
+
+
+class Slices(Frames):
+    def __init__(self, path: str, volume: Volume, plane: str | None) -> None:
+        shape = volume.voxels.shape
+        if min(shape) < 1 or volume.voxels.dtype.kind not in "iuf":
+            sizes = " x ".join(map(str, shape[::-1]))
+            raise Unreadable(f"unsupported: {sizes} voxels of the type {volume.voxels.dtype.name}")
+        if not np.isfinite([*volume.steps, volume.origin]).all() or not np.linalg.det(volume.steps):
+            raise Unreadable("damaged: the header gives the voxels no size or direction")
+        self._volume = volume
+        self._axes, self._signs, steps = _oriented(volume, plane)
+        self._depth, *self._shape = (shape[axis] for axis in self._axes)
+        self._times = [axis for axis in range(len(shape)) if axis not in (*volume.space, volume.colour)]
+        self.time_points = math.prod(shape[axis] for axis in self._times)
+        super().__init__(path, self._depth * self.time_points)
+        pixel_bytes = volume.voxels.dtype.itemsize * (1 if volume.colour is None else shape[volume.colour])
+        check_size(self._shape[0], self._shape[1], pixel_bytes, self._count)
+        volume.voxels.check_complete()
+
+        far = [(shape[axis] - 1) * (sign < 0) for axis, sign in zip(self._axes, self._signs, strict=True)]
+        self._origin = volume.origin - far @ steps
+        self._steps = steps
+        normal = np.cross(steps[2], steps[1])
+        normal /= np.linalg.norm(normal)
+        self._first_position, self._gap = float(self._origin @ normal), float(steps[0] @ normal)
+        self._spacing = tuple(np.linalg.norm(steps[1:], axis=1).tolist()) if volume.measured else None
+
+        # Slices across the stored order are gathered many at a time, since each pass reads the whole volume.
+        stored_in_order = volume.voxels.is_one_span(self._axes[0], self._axes[1:])
+        self._slab = 1 if stored_in_order else max(_SLAB_BYTES // (math.prod(self._shape) * pixel_bytes), 1)
+        self._held: tuple[tuple[int, int], Array] | None = None
+        self._lock = threading.Lock()
+
+    def _facts(self, index: int) -> Facts:
+        time, level = divmod(index, self._depth)
+        return {
+            "shape": tuple(self._shape),
+            "spacing": self._spacing,
+            "position": self._first_position + level * self._gap,
+            "aside": self._volume.aside or (LATER if time else ""),
+        }
+
+    def placement(self, index: int) -> NDArray[np.float64] | None:
+        first = self._origin + index % self._depth * self._steps[0]
+        return np.array([*self._steps[1:], first]) if self._volume.placed else None
+
+    def _decode(self, index: int) -> Pixels:
+        time, level = divmod(index, self._depth)
+        level = level if self._signs[0] > 0 else self._depth - 1 - level
+        first = level // self._slab * self._slab
+        with self._lock:
+            if not self._held or self._held[0] != (time, first):
+                self._held = None
+                levels = range(first, min(first + self._slab, self._depth))
+                self._held = (time, first), self._section(time, self._axes, levels)
+            slab = self._held[1]
+        values = np.array(slab[level - first, :: self._signs[1], :: self._signs[2]], order="C")
+        if values.ndim == 3:
+            return Pixels(rescaled(values[..., :3]))
+        return Pixels(rescaled(values, self._volume.slope, self._volume.intercept), None, self._hounsfield)
+
+    def _section(self, time: int, axes: list[int], levels: range) -> Array:
+        """Those levels of the first of `axes`, at one time point, with `axes` and then colour as its axes."""
+        voxels, colour = self._volume.voxels, self._volume.colour
+        ranges = [range(size) for size in voxels.shape]
+        ranges[axes[0]] = levels
+        for axis in reversed(self._times):
+            time, step = divmod(time, voxels.shape[axis])
+            ranges[axis] = range(step, step + 1)
+        kept = axes if colour is None else [*axes, colour]
+        return voxels.section(ranges).transpose(*self._times, *kept)[(0,) * len(self._times)]
+
+    @cached_property
+    def _hounsfield(self) -> bool:
+        volume = self._volume
+        if volume.voxels.dtype.kind == "u" and volume.slope > 0 and volume.intercept > -750:
+            return False
+        axes = sorted(volume.space, key=lambda axis: (volume.voxels.shape[axis] == 1, axis))
+        levels = {volume.voxels.shape[axes[0]] * sixth // 6 for sixth in range(1, 6)}
+        sample = np.concatenate([self._section(0, axes, range(n, n + 1)).ravel() for n in sorted(levels)])
+        sample = sample[:: len(sample) // 100_000 | 1]
+        return plainly_hounsfield(sample.astype(np.float64) * volume.slope + volume.intercept)
+
+
+def plainly_hounsfield(values: Array) -> bool:
+    """Whether `values` hold air and tissue where CT has them, and little below air but padding."""
+    values = values[np.isfinite(values)]
+    if len(values) and values.min() < -1100:
+        values = values[values > values.min() + 50]
+
+    def share(low: float, high: float) -> float:
+        return np.count_nonzero((values >= low) & (values <= high)) / max(len(values), 1)
+
+    # Phase images and differences reach -1000 too, but spread as far on the other side.
+    air, tissue = share(-1100, -750), share(-200, 200) - share(0, 0)
+    return bool(
+        air >= 0.01 and tissue >= 0.002 and air > 3 * share(750, 1100) and air > 3 * share(-1450, -1100)
+    )
+
+
+def _oriented(volume: Volume, plane: str | None) -> tuple[list[int], list[int], NDArray[np.float64]]:
+    """The axes along slices, rows and columns; whether each runs forward; and the step along each."""
+    sizes = np.linalg.norm(volume.steps, axis=1)
+    cosines = np.abs(volume.steps) / sizes[:, None]
+    nearest = max(itertools.permutations(range(3)), key=lambda order: cosines[order, range(3)].sum())
+    counts = [volume.voxels.shape[volume.space[own]] for own in nearest]
+    if 1 in counts:  # a single slice has only its own plane
+        plane = _PLANE_ACROSS[2 - counts[::-1].index(1)]
+    view = _VIEWS[plane or _acquired(sizes[list(nearest)])]
+    own = [nearest[axis] for axis, _ in view]
+    signs = [sign if volume.steps[nearest[axis], axis] >= 0 else -sign for axis, sign in view]
+    return [volume.space[axis] for axis in own], signs, volume.steps[own] * np.array(signs)[:, None]
+
+
+def _acquired(sizes: NDArray[np.float64]) -> str:
+    """The plane across the voxel's one long side, else across its one short side; for near cubes, axial."""
+    short, middle, long = np.argsort(sizes)
+    if sizes[long] > _NEAR_CUBE * sizes[middle]:
+        return _PLANE_ACROSS[long]
+    return str(_PLANE_ACROSS[short]) if sizes[middle] > _NEAR_CUBE * sizes[short] else "axial"
