@@ -95,7 +95,9 @@ def test_the_table_is_that_of_the_command_line(api, cli, index, ct):
 
 def test_a_comparison_holds_the_histogram_of_the_chosen_map(api, index, ct):
     hit = index.search(ct)[0]
-    why = api.post("compare", json={"query": {"image": ct.id}, "hit": {"image": hit.id}, "map": 1}).json()
+    why = api.post(
+        "compare", json={"query": {"image": ct.id}, "hit": {"image": hit.id}, "map": "lmep j=2"}
+    ).json()
     assert (why["distance"], len(why["maps"]), len(why["columns"])) == (hit.distance, 3, 59)
     assert why["hit"]["values"] == describe(hit.path, "lmep")[59:118].tolist()
 
@@ -138,7 +140,7 @@ def test_odd_indexes(tmp_path):
         assert api.get(f"images/{odd}/pixels").json()["path"].endswith(r"caf\udce9.png")
         for route in ("search", "search/hits.csv", "search/hits.png"):
             api.post(route, json={"query": {"image": deleted}}).raise_for_status()
-        why = api.post("compare", json={"query": {"image": odd}, "hit": {"image": odd}}).json()
+        why = api.post("compare", json={"query": {"image": odd}, "hit": {"image": odd}, "whole": True}).json()
         assert (why["own_maps"], len(why["columns"]), why["distance"]) == (False, 32, 0)
         assert "no such file" in api.get(f"images/{deleted}/thumbnail").json()["detail"]
         assert "no image" in api.get(f"images/{bare}/pixels").json()["detail"]

@@ -110,7 +110,7 @@ def test_compare_mark_and_export_by_keyboard(viewer, index, ct):
     for key in ("ArrowRight", "n", "ArrowRight", "y"):
         page.keyboard.press(key)
     expect(viewer.hit).to_have_attribute("data-image", str(second.id))
-    expect(page.locator("#why-title")).to_have_text(f"Distance {second.distance:.4g}")
+    expect(page.locator("#why-title")).to_have_text(f"Distance {second.distance:#.4g}")
     expect(page.get_by_role("img", name="Pattern map")).to_have_count(2)
     expect(page.get_by_role("img", name="Histograms")).to_be_visible()
     page.keyboard.press("r")

@@ -103,7 +103,8 @@ class Pair(Question):
 
     query: Example
     hit: Example
-    map: int = Field(0, ge=0, description="Which of the pattern maps to draw.")
+    map: str | None = Field(None, description="The title of the pattern map to draw.")
+    whole: bool = Field(False, description="Give the whole vectors instead of that map's histograms.")
     distance: str | None = None
 
 
@@ -119,11 +120,10 @@ class Comparison(Answer):
 
     query: Side
     hit: Side
+    map: str = Field(description="The title of the map that was drawn.")
     maps: list[str] = Field(description="The title of each pattern map.")
     own_maps: bool = Field(description="False if the descriptor has none, and those of lmep stand in.")
-    columns: list[str] = Field(
-        description="Those of the map's histogram if it has one, else of the whole vector."
-    )
+    columns: list[str] = Field(description="A name for each value.")
     histogram: bool = Field(description="Whether the values are shares of pixels.")
     distance: float = Field(description="Between the whole vectors.")
 

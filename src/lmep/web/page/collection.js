@@ -9,13 +9,19 @@ import { count, dotted, lastPart, lines, patientOf, seriesOf } from "./words.js"
 const PAGE = 60;
 const list = $("groups");
 let usual = "series";
+let openSeries = null;
 
 const by = () => state.by || usual;
 const listed = () => (state.group === null ? by() : "series");
 
+function choose(image) {
+  open(image.id);
+  $("stage").focus(); // so that the arrow keys scroll the series
+}
+
 function groupRow({ name, frames, cover }) {
   const alone = frames === 1 || name === cover.series; // then its list would have one entry
-  const onclick = () => (alone ? open(cover.id) : go({ by: by(), group: name, find: "" }));
+  const onclick = () => (alone ? choose(cover) : go({ by: by(), group: name, find: "" }));
   return el(
     "button.row",
     { onclick, title: name },
@@ -28,7 +34,7 @@ function groupRow({ name, frames, cover }) {
 function seriesTile({ name, frames, cover }) {
   return el(
     "button.tile",
-    { onclick: () => open(cover.id), title: lines(cover.label, patientOf(cover), cover.path), value: name },
+    { onclick: () => choose(cover), title: lines(cover.label, patientOf(cover), cover.path), value: name },
     thumbnail(cover, { box: cover.region }),
     frames > 1 && el("span.frames", { title: count(frames, "image") }, frames.toLocaleString("en")),
     el("span.name", {}, seriesOf(cover)),
@@ -53,6 +59,7 @@ async function addPage(signal, offset) {
     else list.replaceChildren(...entries);
     list.className = query.by === "series" ? "tiles" : "rows";
     list.ariaBusy = false;
+    showOpenSeries(openSeries);
     entries.forEach((entry, number) => (entry.firstChild.tabIndex = offset + number ? -1 : 0));
     if (!offset) list.parentNode.scrollTop = 0;
     if (!offset && focused) list.querySelector("button")?.focus();
@@ -89,14 +96,12 @@ function moveFocus(event) {
   const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
   if (!step || event.altKey || event.shiftKey) return;
   event.preventDefault();
-  const next = list.children[[...list.children].indexOf(event.target.parentNode) + step]?.firstChild;
-  if (!next) return;
-  [event.target.tabIndex, next.tabIndex] = [-1, 0];
-  next.focus();
+  list.children[[...list.children].indexOf(event.target.parentNode) + step]?.firstChild.focus();
 }
 
 /** Outline the series that is on the stage. */
 export function showOpenSeries(series) {
+  openSeries = series;
   for (const entry of list.children) entry.ariaCurrent = entry.firstChild.value === series;
 }
 
@@ -107,6 +112,10 @@ export function startCollection(info) {
   $("up").onclick = () => go({ group: null, find: "" });
   $("find").oninput = () => adjust({ find: $("find").value });
   list.onkeydown = moveFocus;
+  list.addEventListener("focusin", ({ target }) => {
+    list.querySelector("[tabindex='0']").tabIndex = -1;
+    target.tabIndex = 0;
+  });
   const refresh = watch(["by", "group", "find"], browse);
   return () => list.parentNode.scrollTop || refresh();
 }

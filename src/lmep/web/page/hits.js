@@ -7,7 +7,7 @@ import { mark, showMarks } from "./marks.js";
 import { hit as hitPane, sharedWindow } from "./stage.js";
 import { fromPlace, go, pause, queryPlace, state, toCondition, toPlace, watch } from "./state.js";
 import { fetchAll, thumbnail } from "./thumbnails.js";
-import { count, dotted, figure, lines, patientOf, seriesOf } from "./words.js";
+import { count, distance, dotted, lines, patientOf, seriesOf } from "./words.js";
 
 let hits = [];
 
@@ -38,7 +38,7 @@ function card(hit) {
     "button.tile",
     { onclick: () => go({ hit: place }), title: lines(hit.label, patient, hit.path, hit.frame && `Frame ${hit.frame}`) },
     thumbnail(hit, { box: hit.region }),
-    el("span.score", {}, el("span.rank", {}, `${hit.rank}`), el("span.distance", {}, figure(hit.distance))),
+    el("span.score", {}, el("span.rank", {}, `${hit.rank}`), el("span.distance", {}, distance(hit.distance))),
     el("span.name", {}, hit.label || patient || name),
     el("span.detail", {}, dotted(hit.label && patient, (hit.label || patient) && name, hit.frame && `frame ${hit.frame}`)),
   );

@@ -4,7 +4,7 @@ import { el, setFailure, setStatus } from "./dom.js";
 import { addGestures } from "./gestures.js";
 import { frameOf, seriesWith } from "./images.js";
 import { Viewport } from "./viewport.js";
-import { dotted, figure, lastPart, lines, patientOf, seriesOf } from "./words.js";
+import { date, dotted, figure, lastPart, lines, patientOf, widthAndLevel } from "./words.js";
 
 const AHEAD = [1, -1, 2, -2];
 
@@ -14,6 +14,7 @@ export class Pane {
   tool = "pan";
   #box = null;
   #pointer = null;
+  #position = 0;
   #loading = false;
 
   /** `handlers` are onStep(image), onWindow([low, high]), onBox(box), onFrame() and windowFor(frame). */
@@ -75,7 +76,7 @@ export class Pane {
     const at = this.series.indexOf(image);
     Object.assign(this.slider, { max: this.series.length - 1, hidden: this.series.length < 2 });
     this.slider.value = this.series.indexOf(this.image);
-    this.shown = at;
+    this.#position = at;
     this.node.dataset.image = frame ? image : "";
     this.onFrame();
     // Neighbours are fetched ahead only once the user scrolls: at first they would delay the hits.
@@ -90,23 +91,22 @@ export class Pane {
   }
 
   #texts(frame) {
-    const { window: [low, high], placement } = this.viewport;
+    const [windowWidth, level] = widthAndLevel(this.viewport.window);
     const { width, height } = frame.raster;
     const values = this.#pointer && frame.raster.at(...this.#pointer);
     const value = values?.some(Number.isNaN) ? "no data" : values?.map((each) => figure(each)).join(" ");
     const spacing = frame.spacing && [...new Set(frame.spacing.map((mm) => figure(mm, 3)))].reverse().join(" × ");
-    const names = new Set([seriesOf(frame), lastPart(frame.path)]);
     return [
-      lines(patientOf(frame), ...names),
-      lines(frame.label, dotted(frame.modality, frame.body_part), frame.study_date),
+      lines(patientOf(frame), frame.series_description, lastPart(frame.path)),
+      lines(frame.label, dotted(frame.modality, frame.body_part), date(frame.study_date)),
       lines(
-        this.series.length > 1 && `Image ${this.shown + 1} / ${this.series.length}`,
+        this.series.length > 1 && `Image ${this.#position + 1} / ${this.series.length}`,
         dotted(`${width} × ${height}`, spacing && `${spacing} mm`),
       ),
       lines(
         values && `${this.#pointer.map(Math.floor).join(", ")}: ${value}${frame.hounsfield ? " HU" : ""}`,
-        `W ${figure(high - low, 3)}  L ${figure((low + high) / 2, 3)}`,
-        `Zoom ${Math.round(100 * placement.across)}%`,
+        `W ${windowWidth}  L ${level}`,
+        `Zoom ${Math.round(100 * this.viewport.placement.across)}%`,
       ),
     ];
   }

@@ -1,20 +1,30 @@
 // The middle of the page: the query, the hit beside it, and the tools that act on both.
 
+import { showOpenSeries } from "./collection.js";
 import { $, el, press, setStatus } from "./dom.js";
 import { Pane } from "./pane.js";
 import { adjust, fromPlace, go, state, toBox, watch } from "./state.js";
-import { capital, figure } from "./words.js";
+import { capital, widthAndLevel, within } from "./words.js";
 
 let presets = {};
 let hitWindow = null;
 
 /** The window in the address. Presets are in Hounsfield units, so they mean nothing for other images. */
 function chosenWindow(frame) {
-  if (state.window.includes(":")) return state.window.split(":").map(Number);
+  const [low, high] = state.window.split(":").map(Number);
+  if (low <= high) return [low, high];
   return (frame.hounsfield && presets[state.window]) || frame.window;
 }
 
-const chooseWindow = (window) => adjust({ window: window.map((value) => Number(value.toPrecision(6))).join(":") });
+const chooseWindow = ([low, high]) => adjust({ window: [low, high].map((end) => within(high - low, end)).join(":") });
+
+/** Take the typed width or level, and keep the other exactly, however it is rounded in its field. */
+function typeWindow({ target }) {
+  const [low, high] = query.viewport.window;
+  const { width, level } = { width: high - low, level: (low + high) / 2, [target.id]: target.valueAsNumber };
+  if (width > 0 && Number.isFinite(level)) adjust({ window: `${level - width / 2}:${level + width / 2}` });
+  else showWindow();
+}
 
 // Hounsfield units mean the same in every image, so two CT slices share one window.
 const linked = (frame) => frame.hounsfield && query.frame?.hounsfield;
@@ -23,7 +33,10 @@ export const query = new Pane($("query-pane"), {
   onStep: (image) => adjust({ image }),
   onBox: (box) => go({ region: box?.join() ?? "" }),
   onWindow: chooseWindow,
-  onFrame: showWindow,
+  onFrame() {
+    showWindow();
+    showOpenSeries(query.frame?.series);
+  },
   windowFor: chosenWindow,
 });
 
@@ -49,9 +62,7 @@ function showWindow() {
   for (const option of $("preset").options) option.disabled = option.value in presets && !frame?.hounsfield;
   const preset = frame?.hounsfield && state.window in presets ? state.window : "";
   $("preset").value = state.window.includes(":") ? "custom" : preset;
-  const [low, high] = query.viewport.window;
-  $("width").value = frame ? figure(high - low, 3) : "";
-  $("level").value = frame ? figure((low + high) / 2, 3) : "";
+  [$("width").value, $("level").value] = frame ? widthAndLevel(query.viewport.window) : ["", ""];
   if (!state.image) {
     const hint = "Pick an image on the left, or drop a file here. Then drag a box to search for one part of it.";
     setStatus(query.status, "empty", "Find images with a similar texture", hint);
@@ -83,11 +94,7 @@ export function startStage(info) {
     el("option", { value: "custom", hidden: true }, "Custom"),
   );
   $("preset").onchange = () => adjust({ window: $("preset").value });
-  $("width").onchange = $("level").onchange = () => {
-    const [width, level] = [$("width").valueAsNumber, $("level").valueAsNumber];
-    if (width > 0 && Number.isFinite(level)) chooseWindow([level - width / 2, level + width / 2]);
-    else showWindow();
-  };
+  $("width").onchange = $("level").onchange = typeWindow;
   $("tool").onclick = ({ target }) => target.value && chooseTool(target.value);
   $("fit").onclick = () => eachViewport((viewport) => viewport.fit());
   $("whole").onclick = () => go({ region: "" });

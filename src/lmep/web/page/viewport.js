@@ -107,13 +107,16 @@ export class Viewport {
   }
 
   #drawScale(pen, perMillimetre) {
-    const room = Math.min(120, this.canvas.clientWidth / 5) / perMillimetre;
+    const room = Math.min(120, this.canvas.clientHeight / 4) / perMillimetre;
     const power = 10 ** Math.floor(Math.log10(room));
     const length = Number(([5, 2, 1].find((step) => step * power <= room) * power).toPrecision(1));
-    const [middle, base] = [this.canvas.clientWidth / 2, this.canvas.clientHeight - 12];
+    const [x, middle, span] = [8, this.canvas.clientHeight / 2, length * perMillimetre];
     Object.assign(pen, { fillStyle: "#c9d1d9", font: "11px system-ui", textAlign: "center" });
     Object.assign(pen, { shadowColor: "#000", shadowBlur: 3 });
-    pen.fillRect(middle - (length * perMillimetre) / 2, base, length * perMillimetre, 1);
-    pen.fillText(length < 1 ? `${length * 1000} µm` : `${length} mm`, middle, base - 5);
+    pen.translate(x, middle);
+    pen.rotate(-Math.PI / 2);
+    pen.fillRect(-span / 2, 0, span, 1);
+    for (const end of [-span / 2, span / 2 - 1]) pen.fillRect(end, 0, 1, 5);
+    pen.fillText(length < 1 ? `${length * 1000} µm` : `${length} mm`, 0, 14);
   }
 }

@@ -5,7 +5,7 @@ import { chart } from "./chart.js";
 import { $, el, setFailure, setStatus } from "./dom.js";
 import { exampleOf } from "./images.js";
 import { fromPlace, go, open, pause, queryPlace, state, watch } from "./state.js";
-import { figure } from "./words.js";
+import { distance, figure } from "./words.js";
 
 let stopChart = () => {};
 
@@ -19,7 +19,7 @@ function chartFigure({ query, hit, columns, histogram }) {
   const caption = el("figcaption");
   const explain = (column) => {
     const [lead, ...texts] = column === null
-      ? [histogram ? "Histograms (square root): shared," : "Vectors: shared,", "more in the query,", "more in the hit"]
+      ? ["Shared,", "more in the query,", "more in the hit"]
       : [`${columns[column]}:`, figure(query.values[column], 3), figure(hit.values[column], 3)];
     caption.replaceChildren(lead, " ", el("span.of-query", {}, texts[0]), " ", el("span.of-hit", {}, texts[1]));
   };
@@ -39,11 +39,12 @@ async function compare(signal, moving) {
   try {
     if (moving) await pause(signal);
     const [query, hit] = await Promise.all([queryPlace(), fromPlace(state.hit)].map(exampleOf));
-    const map = Math.max(0, $("why-map").selectedIndex);
-    const answer = await ask("compare", { json: { query, hit, map, distance: state.distance || null }, signal });
+    const [map, whole] = [$("why-map").value || null, Boolean($("why-chart").value)];
+    const answer = await ask("compare", { json: { query, hit, map, whole, distance: state.distance || null }, signal });
     const named = (title) => (answer.own_maps ? title : `${title} (not in the search)`);
-    if (!$("why-map").length) $("why-map").append(...answer.maps.map((title) => el("option", {}, named(title))));
-    $("why-title").textContent = `Distance ${figure(answer.distance)}`;
+    if (!map) $("why-map").replaceChildren(...answer.maps.map((value) => el("option", { value }, named(value))));
+    $("why-map").value = answer.map;
+    $("why-title").textContent = `Distance ${distance(answer.distance)}`;
     $("why-body").replaceChildren(mapFigure(answer.query, "query"), mapFigure(answer.hit, "hit"), chartFigure(answer));
     setStatus($("why-status"));
   } catch (error) {
@@ -56,7 +57,7 @@ async function compare(signal, moving) {
 }
 
 export function startWhy() {
-  $("why-map").onchange = watch(["image", "region", "hit", "distance"], compare);
+  $("why-map").onchange = $("why-chart").onchange = watch(["image", "region", "hit", "distance"], compare);
   $("close-hit").onclick = () => go({ hit: "" });
   $("adopt").onclick = () => {
     const { image, box } = fromPlace(state.hit);

@@ -6,6 +6,15 @@ export const count = (number, noun, plural = `${noun}s`) =>
 export const figure = (value, digits = 4) =>
   Math.abs(value) >= 10 ** (digits - 1) ? String(Math.round(value)) : String(Number(value.toPrecision(digits)));
 
+export const distance = (value) => (value >= 1000 ? value.toFixed(0) : value.toPrecision(4));
+
+/** `value` to a hundredth of `width` or better: a narrow window far from zero needs many digits. */
+export const within = (width, value) => Number(value.toFixed(Math.min(40, Math.max(0, 2 - Math.floor(Math.log10(width || 1))))));
+
+export const widthAndLevel = ([low, high]) => [high - low, (low + high) / 2].map((value) => within(high - low, value));
+
+export const date = (text) => text.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3");
+
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const lastPart = (path) => path.split(/[\\/]/).at(-1);
