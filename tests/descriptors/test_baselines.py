@@ -102,14 +102,16 @@ def plain_shearlets(shape, scales):
 @pytest.mark.parametrize("shape", [(32, 32), (31, 45), (20, 33), (33, 20), (1, 2)])
 @pytest.mark.parametrize("scales", [1, 2, 3])
 def test_shearlets_are_a_tight_frame_that_reconstructs(shape, scales):
-    filters = np.array(list(shearlet.filters(shape, scales)))
+    filters = np.array(
+        [np.pad(f, ((0, 0), (0, shape[1] // 2 + 1 - f.shape[1]))) for f in shearlet.filters(shape, scales)]
+    )
     assert len(filters) == 2 ** (scales + 2) - 3
     assert_allclose(np.square(filters).sum(axis=0), 1, atol=1e-4)
     assert_allclose(
         filters**2, np.square(plain_shearlets(shape, scales))[..., : shape[1] // 2 + 1], atol=1e-4
     )
     image = IMAGE[100 : 100 + shape[0], 100 : 100 + shape[1]]
-    spectra = np.fft.rfft2(list(shearlet.transform(image, scales)))
+    spectra = np.array([np.fft.rfft2(band) for band in shearlet.transform(image, scales)])
     assert_allclose(np.fft.irfft2((spectra * filters).sum(axis=0), shape), image, atol=1e-3)
 
 

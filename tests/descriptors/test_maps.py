@@ -27,7 +27,7 @@ def test_pictures_are_the_titled_codes():
     assert map_pictures(as_frame(IMAGE), "lbp:points=32,radius=2")["lbp"].max() == 255
 
 
-@pytest.mark.parametrize(("descriptor", "number", "shape"), [("lmep", 3, 4), ("hybrid", 15, 1)])
+@pytest.mark.parametrize(("descriptor", "number", "shape"), [("lmep", 3, 4), ("hybrid", 15, 2)])
 def test_the_image_is_drawn_beside_its_maps(maps, descriptor, number, shape):
     outcome = maps("--descriptor", descriptor, "-o", "maps.png")
     assert (outcome.status, outcome.out) == (0, "")

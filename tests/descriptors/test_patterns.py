@@ -27,7 +27,7 @@ def picture(rng, radius, dtype="u1"):
 
 
 def assert_agrees(rng, image, spec, maps):
-    """The maps are as expected, and so are their histograms: whole, and under a mask with holes in the data."""
+    """The maps are as expected, and their histograms too: whole, and under a mask with holes in the data."""
     descriptor = lookup(spec)
     assert_array_equal(lmep.codes(image, spec), maps)
     whole = [reference.histogram(codes, descriptor.mapping, descriptor.points) for codes in maps]

@@ -32,6 +32,8 @@ def test_lengths_at_the_papers_rings(name, lengths):
         ("glmep:points=16,mapping=halves", "glmep:points=16"),
         ("glmep:mapping=u2,points=16", "glmep:points=16,mapping=u2"),
         ("ltp:t=0", "ltp:t=0"),
+        ("lbp:Mapping=RI", "lbp:mapping=ri"),
+        ("dinov2:model=/My/Model", "dinov2:model=/My/Model"),
     ],
 )
 def test_a_spec_has_one_spelling(spec, canonical):

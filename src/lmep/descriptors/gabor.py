@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 LOWEST, HIGHEST = 0.05, 0.49  #: cycles per pixel
 STEPS = 128  #: responses are whole multiples of 1/STEPS level
-TILE = 700  #: a tile's responses stay in cache, and its margin costs little
+TILE = 640  #: with its rings: whole strips for the filters, few enough to stay in cache
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,7 @@ def gabor_kernels(scale: int, scales: int, orientations: int) -> list[NDArray[np
 def _bank(scale: int, scales: int, orientations: int) -> "Bank":
     from lmep.kernels.filters import Bank
 
-    kernels = [STEPS * kernel for kernel in gabor_kernels(scale, scales, orientations)]
-    upright = (0, 0 if orientations % 2 else orientations // 2)
-    mirrored = [(n, orientations - n) for n in range(1, (orientations + 1) // 2)]
-    return Bank(kernels, [upright, *mirrored])
+    return Bank([STEPS * kernel for kernel in gabor_kernels(scale, scales, orientations)])
 
 
 def _responses(
@@ -102,7 +99,7 @@ def _responses(
 
     banks = [_bank(scale, options.scales, options.points // 2) for scale in range(options.scales)]
     margin = banks[-1].reach
-    for tile in [patch] if whole else patch.tiles(TILE):
+    for tile in [patch] if whole else patch.tiles(TILE - 2 * options.radius):
         tile = tile.grown(options.radius)
         filterer = Filterer(tile.mirrored(margin), margin, options.points // 2, np.int16)
         keep = tile.centres(options.radius)

@@ -24,7 +24,7 @@ TILE = 256
 
 @dataclass(frozen=True)
 class Gfb(Descriptor):
-    """The mean and central moments of the Gaussian, its Laplacian, gradient magnitude and Hessian determinant."""
+    """Four moments of the Gaussian, its Laplacian, its gradient magnitude and its Hessian's determinant."""
 
     name = "gfb"
     histogram = False
@@ -71,7 +71,7 @@ def _bank(sigma: float) -> "Bank":
 
     along = derivative_kernels(sigma)
     kernels = [np.outer(along[down], along[across]) for down, across in ORDERS]
-    return Bank(kernels, [(0, 1), (2, 3), (4, 5)])
+    return Bank(kernels)
 
 
 def _combine(*derivatives: NDArray[np.float32]) -> tuple[NDArray[Any], ...]:

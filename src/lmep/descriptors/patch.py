@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -95,16 +96,14 @@ class Patch:
         return np.pad(wide.levels, ((top, bottom), (left, right)), "symmetric")
 
     def tiles(self, side: int) -> Iterator["Patch"]:
-        """This patch in even pieces of at most `side` pixels a side, without those in which none is chosen."""
+        """This patch in pieces of at most `side` pixels a side, without those in which none is chosen."""
         x, y, width, height = self.box
-        tall, wide = (-(-length // -(-length // side)) for length in (height, width))
-        for top in range(0, height, tall):
-            for left in range(0, width, wide):
-                mask = None if self.mask is None else self.mask[top : top + tall, left : left + wide]
-                if mask is None or mask.any():
-                    yield self._part(
-                        Box(x + left, y + top, min(wide, width - left), min(tall, height - top)), mask
-                    )
+        for top, left in product(range(0, height, side), range(0, width, side)):
+            mask = None if self.mask is None else self.mask[top : top + side, left : left + side]
+            if mask is None or mask.any():
+                yield self._part(
+                    Box(x + left, y + top, min(side, width - left), min(side, height - top)), mask
+                )
 
     def nothing_to_count(self, spec: str, needs: str = "") -> TooSmall:
         """The error for when no chosen pixel will do, as none meets the descriptor's `needs`."""

@@ -160,7 +160,7 @@ class Lmep(Lbp):
         super().check()
         if self.meshes > self.points // 2:
             raise BadOption(
-                f"{self.name}: meshes must be at most {self.points // 2}, half of the points, not {self.meshes}"
+                f"{self.name}: meshes must be at most {self.points // 2}, half the ring, not {self.meshes}"
             )
 
     def codes_per_layer(self) -> list[str]:

@@ -23,7 +23,7 @@ def as_frame(image: Image, plane: str | None = None) -> Frame:
 
 
 def unscanned_frame(image: Image, plane: str | None = None) -> Frame:
-    """`as_frame` without the look at every pixel, which a small region of a large frame should not pay for."""
+    """`as_frame` without the look at every pixel, which a small region should not pay for."""
     if isinstance(image, str | os.PathLike):
         frames = read(image, plane)
         image = frames[len(frames) // 2]
@@ -43,7 +43,8 @@ def finite(pixels: NDArray[Any], valid: NDArray[np.bool_] | None) -> NDArray[np.
     """`valid`, less the pixels that are NaN or infinite."""
     if pixels.dtype.kind != "f" or (numbers := np.isfinite(pixels)).all():
         return valid
-    return numbers if valid is None else numbers & valid
+    both: NDArray[np.bool_] = numbers if valid is None else numbers & valid
+    return both
 
 
 def comparable(pixels: NDArray[Any], valid: NDArray[np.bool_] | None, interpolated: bool) -> NDArray[Any]:
@@ -64,7 +65,7 @@ def comparable(pixels: NDArray[Any], valid: NDArray[np.bool_] | None, interpolat
 
 
 def _from_array(image: Any) -> Frame:
-    valid = ~np.ma.getmaskarray(image) if hasattr(image, "mask") and np.ma.isMaskedArray(image) else None
+    valid: Any = ~np.ma.getmaskarray(image) if hasattr(image, "mask") and np.ma.isMaskedArray(image) else None
     if getattr(image, "mode", None) in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):  # a Pillow picture
         image = image.convert("RGB")
     pixels, colour = _numbers(image), None
@@ -94,7 +95,7 @@ def _numbers(image: Any) -> NDArray[Any]:
             f"an image of shape {array.shape} is past the limit of {MOST_PIXELS:,} pixels: cut it up"
         )
     if array.dtype.kind == "b":
-        return array * np.uint8(255)
+        return np.where(array, np.uint8(255), np.uint8(0))
     if array.dtype.kind == "f" and array.itemsize not in (4, 8):  # half and extended precision
         return array.astype(np.float32 if array.itemsize < 4 else np.float64)
     return (

@@ -85,7 +85,7 @@ class Recipe:
     def describe(
         self, frame: Image, mask: MaskLike | None = None, region: Sequence[int] | None = None
     ) -> NDArray[np.float32]:
-        """The vector of `frame`, or of its pixels in `mask` and `region`, which refer to the original pixels."""
+        """The vector of `frame`, or of its part in `mask` and `region`, both given in original pixels."""
         return lookup(self.descriptor).compute(self.patch(frame, mask, region)).astype(np.float32, copy=False)
 
     def patch(self, image: Image, mask: MaskLike | None = None, region: Sequence[int] | None = None) -> Patch:

@@ -31,7 +31,8 @@ class Inth(Descriptor):
         counts = count_levels(levels if chosen is None else levels[chosen])
         if not counts.any():
             raise patch.nothing_to_count(self.spec)
-        return np.bincount(np.arange(256) * self.bins >> 8, counts / counts.sum())
+        shares: NDArray[Any] = np.bincount(np.arange(256) * self.bins >> 8, counts / counts.sum())
+        return shares
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ class Glcm1(Descriptor):
     def compute(self, patch: Patch) -> NDArray[np.floating[Any]]:
         from lmep.kernels.sums import pair_sums
 
-        grey, chosen = patch.levels // 8 + 1, patch.chosen
         steps = [(down * n, right * n) for down, right in DIRECTIONS.values() for n in DISTANCES]
-        sums = pair_sums(grey if chosen is None else grey * chosen, steps)
+        sums = pair_sums(patch.levels, patch.chosen, steps)
         if not sums[:, 0].all():
             raise patch.nothing_to_count(
                 self.name, f"in pairs up to {DISTANCES[-1]} apart in every direction"

@@ -51,18 +51,23 @@ def lookup(spec: str) -> Descriptor:
 
 @lru_cache(256)
 def _parse(spec: str) -> Descriptor:
-    name, _, settings = (part.strip() for part in spec.lower().partition(":"))
+    name, _, settings = spec.partition(":")
+    name = name.strip().lower()
     if name not in TABLE:
         hint = "".join(f" (did you mean {close}?)" for close in get_close_matches(name, TABLE, 1))
         raise BadOption(f"unknown descriptor '{name}'{hint}: choose from {', '.join(TABLE)}")
-    known = [entry.name for entry in fields(TABLE[name])]
+    known = {entry.name: entry.metadata["allowed"] for entry in fields(TABLE[name])}
     options: dict[str, int | str] = {}
     for setting in filter(str.strip, settings.split(",")):
         key, equals, value = (part.strip() for part in setting.partition("="))
+        key = key.lower()
         if key not in known or not equals:
             takes = f"{', '.join(known)}, each as KEY=VALUE" if known else "none"
             raise BadOption(f"{name} has no option '{setting.strip()}': it takes {takes}")
         if key in options:
             raise BadOption(f"{name}: {key} is given twice: keep one")
-        options[key] = int(value) if value.isdecimal() and len(value) < 10 else value
+        if known[key] is None:  # free text, such as a path
+            options[key] = value
+        else:
+            options[key] = int(value) if value.isdecimal() and len(value) < 10 else value.lower()
     return TABLE[name](**options)

@@ -13,7 +13,7 @@ from lmep.descriptors.patch import Patch, centres
 from lmep.descriptors.patterns import Layer, Lbp
 
 LEVELS = 3
-CELL = 2**LEVELS  #: the side of what becomes one pixel at the last level
+CELL = 1 << LEVELS  #: the side of what becomes one pixel at the last level
 BANDS = 3 * LEVELS + 1
 SIDE = 256  #: of the image that `hit` transforms
 

@@ -1,8 +1,9 @@
 """Histograms of vectors of codes. For use in blocks.
 
 Counting takes longer than making the codes, since it goes one increment at a time. So codes first become
-*slots*, of which there are few; two neighbours share one increment where the slots are few enough; and each
-table has several copies, so that a flat area does not wait on one counter.
+*slots*, of which there are few; two neighbours share one increment where the slots are few enough; a
+vector of equal slots takes a single one; and each table has several copies, so that a common slot does not
+wait on one counter.
 """
 
 from typing import Any, NamedTuple
@@ -59,18 +60,24 @@ class Counter:
         self.tally, self.tables = tally, tables
         self.paired = tally.slots <= PAIRED
         self.queue = scratch(np.uint16 if tally.slots <= 2**16 else np.uint32, tally.maps, QUEUE)
-        self.waiting = Variable(constant(0, np.intp))
+        self.waiting = scratch(np.intp, tally.maps)
+        self.waiting[0] = constant(0, np.intp, tally.maps)
+        self.offered = Variable(constant(0, np.intp))
 
     def add(self, codes: list[Vector], kept: Vector) -> None:
         """Count the lanes `kept` of one vector of codes for each map."""
         for index, code in enumerate(codes):
-            end = self.waiting.value
-            for slot in self._slots(code):
-                entry = self._entries(slot, kept)
-                self.queue[index, end] = entry
-                end += entry.lanes
-        self.waiting.value = end
-        with when(end == QUEUE):
+            batches = [self._entries(slot, kept) for slot in self._slots(code)]
+            for entries in batches:
+                # Equal entries are counted here in one step, and overwritten in the queue. No branch: it
+                # would be mispredicted at the edge of every flat area.
+                first, number = entries.lane(0), constant(entries.lanes or 1, np.intp)
+                at_once = where((entries != first).bits() == 0, number, 0)
+                self.tables[index * self.tally.copies * self.tally.size + first.to(np.intp)] += at_once
+                self.queue[index, self.waiting[index]] = entries
+                self.waiting[index] += number - at_once
+        self.offered.value += sum(entries.lanes or 1 for entries in batches)
+        with when(self.offered.value == QUEUE):
             self._drain()
 
     def finish(self, bins: Array, counts: Array) -> None:
@@ -115,11 +122,12 @@ class Counter:
     def _drain(self) -> None:
         _, _, maps, _, size, copies = self.tally
         for index in loop(0, maps):
-            for at in loop(0, self.waiting.value, copies):
+            for at in loop(0, self.waiting[index], copies):
                 for copy in range(copies):
                     entry = self.queue[index, at + copy].to(np.intp)
                     self.tables[(index * copies + copy) * size + entry] += 1
-        self.waiting.value = constant(0, np.intp)
+            self.waiting[index] = 0
+        self.offered.value = constant(0, np.intp)
 
 
 def _uniform_slot(code: Vector, points: int) -> Vector:

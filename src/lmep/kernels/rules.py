@@ -1,6 +1,7 @@
-"""What sets bit p of each pattern. A rule takes the centres `c` and the ring `g`, and gives the bits of each map.
+"""What sets bit p of each pattern.
 
-`t` is a threshold in grey levels; the rules that use one read levels from 0 to 255 on the 3 x 3 square.
+A rule takes the centres `c` and the ring `g`, and gives the bits of each map. `t` is a threshold in grey
+levels; the rules that use one read levels from 0 to 255 on the 3 x 3 square.
 """
 
 from collections.abc import Callable

@@ -20,16 +20,21 @@ def count_levels(levels: NDArray[np.uint8]) -> NDArray[np.uint64]:
     return totals
 
 
-def pair_sums(grey: NDArray[Any], steps: list[tuple[int, int]]) -> NDArray[np.int64]:
-    """For each step (down, right), over the pixels a and b so far apart: the sums of 1, a + b, aa + bb and ab.
+def pair_sums(
+    levels: NDArray[np.uint8], chosen: NDArray[np.bool_] | None, steps: list[tuple[int, int]]
+) -> NDArray[np.int64]:
+    """For each step (down, right), over pixels a and b so far apart: the sums of 1, a + b, aa + bb and ab.
 
-    Levels run from 1 to 32, and a pair that holds a 0 is left out. No step goes up.
+    The levels are first reduced to 1 to 32. Both pixels of a pair are `chosen`, and no step goes up.
     """
-    rows, columns = grey.shape
+    rows, columns = levels.shape
     reach = int(np.abs(steps).max())
     width = columns + reach
     padded = np.zeros((rows + reach + 1) * width + LANES, np.uint8)
-    padded[: rows * width].reshape(rows, width)[:, :columns] = grey
+    grey = np.floor_divide(levels, 8, out=padded[: rows * width].reshape(rows, width)[:, :columns])
+    grey += 1
+    if chosen is not None:
+        grey *= chosen  # so that 0 marks all that is left out
     sums = np.zeros((len(steps), 4), np.int64)
     _pair_sums(padded, rows * width, np.array([down * width + right for down, right in steps]), sums)
     return sums
