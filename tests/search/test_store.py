@@ -83,6 +83,12 @@ def test_bounds_rule_out_most_rows(tmp_path, distance, kind, length):
     assert (bounds(filled(tmp_path, vectors, distance), query, 1024) <= tenth).mean() < 0.2
 
 
+def test_a_query_far_off_the_axes_is_known_to_be_far(tmp_path):
+    vectors, query = make("histograms", 3, 512, 600), make("lattice", 3, 1, 600)[0]
+    distances = pairwise([query], vectors, "l2")[0]
+    assert (bounds(filled(tmp_path, vectors, "l2"), query, 512) > 0.99 * distances).all()
+
+
 @pytest.mark.parametrize("distance", NAMES)
 def test_any_distance_can_be_asked_of_any_store(tmp_path, distance):
     vectors = make("histograms", 4, 700, 59)

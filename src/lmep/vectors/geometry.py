@@ -31,16 +31,26 @@ class Geometry:
             return np.asarray(np.einsum("...i->...", np.abs(rows)))
         return np.asarray(np.sqrt(np.einsum("...i,...i->...", rows, rows)))
 
-    def fit_axes(self, sample: Floats, width: int) -> Floats:
-        """A (length, width) matrix that lengthens no vector, and shortens differences in `sample` little.
+    def project(self, centred: Floats, axes: Floats) -> Floats:
+        """The places of rows on `axes`, which are no farther apart than the rows.
+
+        For L2 the last place is the length of all that the axes miss. It tells how far a query lies from a
+        segment of quite other images.
+        """
+        places = centred @ axes
+        if self.norm == 2:
+            places[..., -1] = self.lengths(centred - places @ axes.mT)
+        return places
+
+    def fit_axes(self, centred: Floats, width: int) -> Floats:
+        """A (length, width) matrix that lengthens no vector, and shortens the rows of `centred` little.
 
         For L2 its columns are orthonormal and span about the principal components. For L1 each column adds up
         values that rise and fall together, and each value goes to one column. A poor fit only costs time.
         """
         # Every row gets the same weight, so that an outlier cannot claim all the axes.
-        centred = sample - np.median(sample[::16], axis=0).astype(np.float32)
-        centred /= np.maximum(self.lengths(centred), 1e-15)[:, None]
-        length = sample.shape[1]
+        centred = centred / np.maximum(self.lengths(centred), 1e-15)[:, None]
+        length = centred.shape[1]
         axes = np.zeros((length, width), np.float32)
         axes[np.argsort(-np.einsum("ij,ij->j", centred, centred))[:width], np.arange(width)] = 1
         for _ in range(_FIT_ROUNDS):
@@ -52,6 +62,8 @@ class Geometry:
                 closest = np.arange(length), np.abs(pull).argmax(axis=1)
                 axes[:] = 0
                 axes[closest] = np.sign(pull[closest])
+        if self.norm == 2:
+            axes[:, -1] = 0  # `project` has a better use for this place
         return axes
 
 

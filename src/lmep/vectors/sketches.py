@@ -32,6 +32,7 @@ class Sketches:
         fields = [
             ("codes", "u1", (SEGMENT // _TILE, width, _TILE)),
             ("slack", "<f4", (SEGMENT,)),
+            ("centre", "<f4", (vectors.width,)),
             ("axes", "<f4", (vectors.width, width)),
             ("low", "<f4", (width,)),
             ("step", "<f4", (width,)),
@@ -55,16 +56,18 @@ class Sketches:
         geometry, record = self._geometry, np.zeros((), self._file.dtype)
         stop = start + self._segment
         sample = geometry.embed(self._vectors.read(range(start, stop, max(1, self._segment // _SAMPLE))))
+        record["centre"] = centre = np.median(sample[::16], axis=0).astype(np.float32)
+        sample -= centre
         record["axes"] = axes = geometry.fit_axes(sample, self._width)
-        record["low"], record["step"] = low, step = _scale(sample @ axes)
-        shared = self._rounding * 255 * geometry.lengths(step) + _UNDERFLOW
+        record["low"], record["step"] = low, step = _scale(geometry.project(sample, axes))
+        shared = self._rounding * (255 * geometry.lengths(step) + 2 * geometry.lengths(centre)) + _UNDERFLOW
 
         chunk = max(1, _CHUNK_BYTES // (4 * self._vectors.width * _TILE)) * _TILE
         for first in range(0, self._segment, chunk):
             points = geometry.embed(
                 self._vectors.read(range(start + first, min(start + first + chunk, stop)))
             )
-            places = (points @ axes - low) / step
+            places = (geometry.project(points - centre, axes) - low) / step
             codes = np.rint(places).clip(0, 255)
             moved = geometry.lengths((places - codes) * step)
             slack = moved + self._rounding * (moved + geometry.lengths(points)) + shared
@@ -101,7 +104,9 @@ class Sketches:
 
         records = self._file.view(min(len(self._file), (start + len(allowed)) // size))[start // size :, 0]
         points = geometry.embed(queries)
-        targets = points @ records["axes"] - records["low"][:, None]
+        targets = (
+            geometry.project(points - records["centre"][:, None], records["axes"]) - records["low"][:, None]
+        )
         peaks = np.maximum(records["peak"][:, None], points.max(axis=1))
         terms = np.empty((*peaks.shape, 3), np.float32)
         terms[..., 0] = self._rounding * geometry.lengths(points)

@@ -122,10 +122,11 @@ class VectorStore:
             return [shortlist.found() for shortlist in shortlists]
 
         batches = [table[first : first + _BATCH] for first in range(0, len(table), _BATCH)]
-        threads = min(len(batches), _cores(), _THREADS) if vectors.size >= _THREADED_VALUES else 1
-        if threads < 2:
+        if len(batches) < 2 or vectors.size < _THREADED_VALUES:
             return [*chain.from_iterable(map(search, batches))]
-        with ThreadPoolExecutor(threads) as pool:
+        from loky import cpu_count
+
+        with ThreadPoolExecutor(min(cpu_count(), _THREADS)) as pool:
             return [*chain.from_iterable(pool.map(search, batches))]
 
     def _bounds(
@@ -153,7 +154,3 @@ def _column(values: ArrayLike, dtype: type[np.generic], count: int) -> NDArray[A
 @cache
 def _everything(count: int) -> NDArray[np.bool_]:
     return _column(np.ones(count, bool), np.bool_, count)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
