@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lmep
-from lmep.descriptors import gabor, lookup
+from lmep.descriptors import gabor, lookup, patch
 from lmep.errors import TooSmall
 from tests.descriptors import reference
 
@@ -114,6 +114,13 @@ def test_a_large_image_is_counted_in_full(spec):
         reference.histogram(m, descriptor.mapping, descriptor.points) for m in lmep.codes(image, spec)[:3]
     ]
     assert_allclose(lmep.describe(image, spec)[: np.size(expected)], np.ravel(expected), atol=1e-6)
+
+
+@pytest.mark.parametrize("radius", [1, 3, 6])
+def test_centres_keep_clear_of_what_is_not_data_all_down_a_large_image(radius):
+    valid = np.random.default_rng(radius).random((700, 1500)) > 0.002
+    expected = np.pad(reference.centres(valid, valid, radius), radius)
+    assert_array_equal(patch.centres(None, valid, radius), expected)
 
 
 @pytest.mark.parametrize("spec", ["lmep", "lmepvep", "lbp:points=32,radius=2"])

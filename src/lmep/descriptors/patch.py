@@ -140,14 +140,16 @@ def centres(mask: Mask | None, valid: Mask | None, radius: int) -> Mask | None:
 
 
 def _eroded(valid: Mask, radius: int) -> Mask:
-    """Right away from the edges only: the image is shifted as one long row, doubling the reach each time."""
+    """Right only away from the edges: the image is shifted as one long row, doubling the reach each time."""
     width = valid.shape[1]
-    run = valid.ravel()
-    for stride in 1, width:
-        reach = 1
-        while step := min(reach, 2 * radius + 1 - reach):
-            run = run[: -step * stride] & run[step * stride :]
-            reach += step
     eroded = np.empty(valid.shape, bool)
-    eroded.ravel()[radius * (width + 1) :][: len(run)] = run
+    band = 2**18 // max(width, 1) + 16 * radius  # rows that stay in cache
+    for top in range(0, len(valid), band):
+        run = valid[top : top + band + 2 * radius].ravel()
+        for stride in 1, width:
+            reach = 1
+            while step := min(reach, 2 * radius + 1 - reach):
+                run = run[: -step * stride] & run[step * stride :]
+                reach += step
+        eroded.ravel()[(top + radius) * width + radius :][: len(run)] = run
     return eroded

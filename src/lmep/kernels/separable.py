@@ -17,7 +17,7 @@ from lmep.kernels.simd import Array, Variable, Vector, block, constant, loop, re
 PRECISION = 2e-6  #: terms below this share of the largest are lost in single precision anyway
 STRIP = 64  #: columns that are filtered together, so that the rows between the two passes stay in cache
 GROUP = 4  #: terms that share each load of the pass across
-ROWS, TAPS = 8, 3  #: rows and weights that share each load of the pass down
+ROWS, TAPS = 8, 3  #: the most rows, and the weights, that share each load of the pass down
 
 Fold = Callable[[Vector, Vector], Vector]
 
@@ -87,22 +87,24 @@ def _filter_strips(source: Array, margin: Vector, work: Array, out: Array, bank:
     planes, rows, columns = out.shape
     lanes = STRIP if register_bytes() == 64 else 16  # a group's sums must fit the registers
     reach = terms.across.shape[2] - 1
-    for left in loop(0, columns, lanes):
+    for left in loop(0, columns, STRIP):
         for part in loop(GROUP, GROUP + planes):
             for row in loop(0, rows):
-                work[part, row, 0] = constant(0, np.float32, lanes)
+                work[part, row, 0] = constant(0, np.float32, STRIP)
         for group in loop(0, terms.across.shape[0]):
             for fold in _folds(terms.roles[group, 0, 0]):
                 for row in loop(margin - reach, margin + reach + rows):
-                    for n, total in enumerate(_across(source, row, margin + left, lanes, fold, terms, group)):
-                        work[n, TAPS + row, 0] = total
+                    for column in loop(0, STRIP, lanes):
+                        sums = _across(source, row, margin + left + column, lanes, fold, terms, group)
+                        for n, total in enumerate(sums):
+                            work[n, TAPS + row, column] = total
             for term in loop(0, GROUP):
                 with when(terms.roles[group, term, 2] >= 0):
                     for fold in _folds(terms.roles[group, term, 1]):
-                        _down(work, rows, TAPS + margin, lanes, fold, terms, group, term)
+                        _down(work, rows, TAPS + margin, fold, terms, group, term)
         for plane in loop(0, planes):
             for row in loop(0, rows):
-                even, odd = (work.load((GROUP + terms.parts[plane, n], row, 0), lanes) for n in (0, 1))
+                even, odd = (work.load((GROUP + terms.parts[plane, n], row, 0), STRIP) for n in (0, 1))
                 total = even * terms.signs[plane, 0] + odd * terms.signs[plane, 1]
                 out[plane, row, left] = total if out.dtype.kind == "f" else total.apply("rint").to(np.int32)
 
@@ -127,19 +129,20 @@ def _across(
 
 
 def _down(
-    work: Array, rows: Vector, top: Vector, width: int, fold: Fold, terms: Terms, group: Vector, term: Vector
+    work: Array, rows: Vector, top: Vector, fold: Fold, terms: Terms, group: Vector, term: Vector
 ) -> None:
     """Add one term of a strip to its part."""
     lanes, part = register_bytes() // 4, GROUP + terms.roles[group, term, 2]
-    for column in loop(0, width, lanes):
-        for row in loop(0, rows, ROWS):
-            sums = [Variable(work.load((part, row + n, column), lanes)) for n in range(ROWS)]
+    tall = ROWS if register_bytes() == 64 else ROWS // 2  # narrower registers are fewer too
+    for column in loop(0, STRIP, lanes):
+        for row in loop(0, rows, tall):
+            sums = [Variable(work.load((part, row + n, column), lanes)) for n in range(tall)]
             for k in loop(0, terms.down.shape[2], TAPS):
                 below, above = (
-                    [work.load((term, first + n, column), lanes) for n in range(ROWS + TAPS - 1)]
+                    [work.load((term, first + n, column), lanes) for n in range(tall + TAPS - 1)]
                     for first in (top + row + k, top + row - k - (TAPS - 1))
                 )
-                for step, n in np.ndindex(TAPS, ROWS):
+                for step, n in np.ndindex(TAPS, tall):
                     both = fold(below[n + step], above[n + TAPS - 1 - step])
                     sums[n].value = both.apply("fmuladd", terms.down[group, term, k + step], sums[n].value)
             for n, total in enumerate(sums):
