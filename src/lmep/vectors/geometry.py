@@ -49,7 +49,7 @@ class Geometry:
         values that rise and fall together, and each value goes to one column. A poor fit only costs time.
         """
         # Every row gets the same weight, so that an outlier cannot claim all the axes.
-        centred = centred / np.maximum(self.lengths(centred), 1e-15)[:, None]
+        centred = centred / self.lengths(centred).clip(1e-15)[:, None]
         length = centred.shape[1]
         axes = np.zeros((length, width), np.float32)
         axes[np.argsort(-np.einsum("ij,ij->j", centred, centred))[:width], np.arange(width)] = 1

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lmep.vectors.geometry import GEOMETRIES, Floats
 from lmep.vectors.rowfile import RowFile
+from lmep.vectors.threads import in_threads
 
 VERSION = 1
 SEGMENT = 1 << 15  # rows that are sketched together, on axes of their own
@@ -43,8 +44,13 @@ class Sketches:
 
     def extend(self, count: int) -> None:
         """Sketch the whole segments among the first `count` rows that have no record yet."""
-        for number in range(len(self._file), count // self._segment):
-            self._file.append_whole(self._sketch(number * self._segment))
+        if starts := range(len(self._file) * self._segment, count - self._segment + 1, self._segment):
+            from threadpoolctl import threadpool_limits
+
+            # On busy cores, the threads of BLAS make these small products ten times slower.
+            with threadpool_limits(1, "blas"):
+                for record in in_threads(self._sketch, starts):
+                    self._file.append_whole(record)
 
     def truncate(self, count: int) -> None:
         """Drop for good the records that reach past `count` rows, so that these may be written anew."""

@@ -1,9 +1,7 @@
 """One generation of an index's vectors, and exact search among them."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +13,12 @@ from lmep.vectors.geometry import GEOMETRIES, Floats
 from lmep.vectors.rowfile import RowFile
 from lmep.vectors.shortlist import Found, Shortlist
 from lmep.vectors.sketches import Sketches
+from lmep.vectors.threads import in_threads
 
 SPAN = 1 << 20  # rows that a search bounds at a time, which caps its memory; whole segments
 BLOCK = 512  # rows that are skipped together if none has a chance
 
 _BATCH = 4  # queries that share one reading of the sketches
-_THREADS = 8  # more would only queue for memory
 _THREADED_VALUES = 1 << 22  # below this many, a search is mostly Python, which threads only slow
 
 
@@ -122,12 +120,8 @@ class VectorStore:
             return [shortlist.found() for shortlist in shortlists]
 
         batches = [table[first : first + _BATCH] for first in range(0, len(table), _BATCH)]
-        if len(batches) < 2 or vectors.size < _THREADED_VALUES:
-            return [*chain.from_iterable(map(search, batches))]
-        from loky import cpu_count
-
-        with ThreadPoolExecutor(min(cpu_count(), _THREADS)) as pool:
-            return [*chain.from_iterable(pool.map(search, batches))]
+        each = in_threads if vectors.size >= _THREADED_VALUES else map
+        return [found for batch in each(search, batches) for found in batch]
 
     def _bounds(
         self, queries: Floats, name: str, start: int, wanted: NDArray[np.bool_]
