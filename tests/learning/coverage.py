@@ -26,24 +26,35 @@ def coverage(groups, size, pure, signal, trials=400, classify=True):
     random = np.random.default_rng(1)
     centres = signal * random.normal(size=(3, 8))
     group = np.repeat(np.arange(groups), size)
-    estimates = defaultdict(list)
+    figures = defaultdict(list)
     for trial in range(trials):
         label = random.integers(3, size=groups)[group] if pure else random.integers(3, size=len(group))
-        drift = 0.5 * random.normal(size=(groups, 3, 8))[group, label]
-        vectors = centres[label] + drift + random.normal(size=(len(group), 8))
-        space = Space(vectors.astype(np.float32), "l2", histogram=False, mixed=True)
+        shared = centres[label] + 0.5 * random.normal(size=(groups, 3, 8))[group, label]
+        # Two equally good descriptors of the same images.
+        first, second = (
+            Space(vectors.astype(np.float32), "l2", histogram=False, mixed=True)
+            for vectors in shared + random.normal(size=(2, len(group), 8))
+        )
         experiment = Experiment(Items.of(list(map(str, label)), group.tolist()), seed=trial)
-        found = search(space, experiment.items)
-        pulls = found.pulls(10)
-        for name, scores in found.scores["grouped"].measures(10).items():
-            estimates[name].append(experiment.bootstrap.mean(scores, pulls[name]))
+        estimates = retrieval(first, experiment)
+        estimates["difference"] = estimates["arp"] - retrieval(second, experiment)["arp"]
+        for name, estimate in estimates.items():
+            figures[name].append((estimate.value, *estimate.interval))
         if classify:
-            estimates["accuracy"].append(experiment.classify(space, "kernel", "75/25", "grouped")[1])
-    truths = {name: np.mean([each.value for each in found]) for name, found in estimates.items()}
+            run = experiment.classify(first, "kernel", "75/25", "grouped")[0]
+            for name, interval in run.intervals.items():
+                figures[name].append((getattr(run, name), *interval))
+    columns = {name: np.transpose(rows) for name, rows in figures.items()}
     return {
-        name: np.mean([low <= truths[name] <= high for low, high in (each.interval for each in found)])
-        for name, found in estimates.items()
+        name: np.mean((low <= value.mean()) & (value.mean() <= high))
+        for name, (value, low, high) in columns.items()
     }
+
+
+def retrieval(space, experiment):
+    found = search(space, experiment.items)
+    pulls, measures = found.pulls(10), found.scores["grouped"].measures(10)
+    return {name: experiment.bootstrap.mean(scores, pulls[name]) for name, scores in measures.items()}
 
 
 if __name__ == "__main__":

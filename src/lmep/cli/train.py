@@ -8,6 +8,7 @@ from typer import Option
 from lmep.cli import options, terminal
 from lmep.cli.evaluate import Distance, Seed, Source, check_output
 from lmep.learning.suites import CLASSIFIERS, DEFAULT_CLASSIFIER
+from lmep.text import count
 
 
 def train(
@@ -55,3 +56,5 @@ def train(
     terminal.note(
         f"Wrote {output}: {classifier} on {trained.recipe.descriptor}. lmep evaluate tells how well it does."
     )
+    if held := trained.vectors_held:
+        terminal.note(f"It holds {count(held, 'vector')} of training images. --classifier linear holds none.")

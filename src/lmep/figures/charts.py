@@ -23,6 +23,7 @@ def curves(evaluation: Evaluation, measure: Literal["arp", "arr"]) -> str:
     """`measure` against the number of hits. Many descriptors spread over panels that share their scales."""
     from matplotlib import style
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
     from matplotlib.ticker import MaxNLocator
 
     results, size = evaluation.results, len(_COLOURS)
@@ -32,7 +33,7 @@ def curves(evaluation: Evaluation, measure: Literal["arp", "arr"]) -> str:
     chance = getattr(evaluation.by_chance, measure)
     top = max(max(getattr(scores, measure).values()) for scores in (*results, evaluation.by_chance))
     with style.context(["default", _STYLE]):
-        figure = Figure((5.2 * columns, 4.2 * rows), layout="constrained")
+        figure = Figure((5.2 * columns, 4.2 * rows), layout=ConstrainedLayoutEngine(hspace=0.06))
         for place, panel in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, place)
             for result, colour in zip(panel, _COLOURS, strict=False):
@@ -52,7 +53,13 @@ def curves(evaluation: Evaluation, measure: Literal["arp", "arr"]) -> str:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
             across = 2 if max(len(result.descriptor) for result in panel) > 12 else 5
             axes.legend(
-                loc="upper center", bbox_to_anchor=(0.46, -0.16), ncols=across, frameon=False, fontsize=8
+                loc="upper center",
+                bbox_to_anchor=(0.46, -0.16),
+                ncols=across,
+                frameon=False,
+                fontsize=8,
+                columnspacing=1,
+                handlelength=1.3,
             )
         text = io.StringIO()
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -1,12 +1,12 @@
 """Say what the groups are, and name all that could make a figure mean less than it seems to."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from lmep.errors import LmepError
 from lmep.learning.bootstrap import FEWEST_GROUPS
-from lmep.learning.collection import Collection, side_of
+from lmep.learning.collection import Collection
 from lmep.learning.items import Protocol
 from lmep.learning.notes import listed
 from lmep.learning.splits import TABLE, Split, test_share
@@ -25,6 +25,7 @@ def audit(collection: Collection, protocol: Protocol) -> None:
             "add groups, correct them in the label table's column 'group', or use --protocol paper"
         )
     _audit_groups(collection)
+    _audit_studies(collection)
     _audit_copies(collection, protocol)
     _audit_labels(collection, protocol)
     if protocol == "paper":
@@ -43,7 +44,7 @@ def audit(collection: Collection, protocol: Protocol) -> None:
 def audit_splits(collection: Collection, protocol: Protocol, plans: dict[str, list[Split]]) -> None:
     """Say where the splits differ from what was asked, or leave a label with nothing to train on."""
     items, notes = collection.items, collection.notes
-    sides = Counter(side_of(sample.annotation) for sample in collection.samples)
+    sides = Counter(sample.annotation.split for sample in collection.samples)
     if TABLE in plans:
         if unused := len(items) - sides["train"] - sides["test"]:
             notes.add(f"Not in the table's split: {count(unused, 'image')} marked neither train nor test.")
@@ -86,6 +87,19 @@ def _audit_groups(collection: Collection) -> None:
         collection.notes.add(
             f"No patient is known for {count(unknown, 'image')}, so a study, series or file stands in. If a "
             f"patient gave several of those, the figures are too high. {remedy}"
+        )
+
+
+def _audit_studies(collection: Collection) -> None:
+    """The table's groups come first, but a slip in that column would put one patient on both sides."""
+    groups: dict[str, set[int]] = defaultdict(set)
+    for sample, group in zip(collection.samples, collection.items.groups.tolist(), strict=True):
+        groups[sample.info.study or sample.info.series].add(group)
+    if divided := [study for study, found in groups.items() if len(found) > 1]:
+        collection.notes.add(
+            f"Spread over several groups: {count(len(divided), 'study or file', 'studies or files')}. "
+            "Unless each holds several patients, the figures are too high.",
+            divided,
         )
 
 

@@ -34,10 +34,10 @@ _MOST_LOST = 0.1
 _COMPONENTS = {"hit": 7}
 _ORIGINS = {
     "group": "from the label table",
-    "BIDS": "BIDS subjects",
-    "PatientID": "DICOM patient IDs",
-    "study": "DICOM studies",
-    "series": "series or files",
+    "BIDS": "from BIDS names",
+    "PatientID": "from DICOM PatientID",
+    "study": "studies with no patient ID",
+    "series": "series or files with no patient ID",
 }
 
 
@@ -73,10 +73,9 @@ class Features:
             self._file.write(np.ascontiguousarray(vector, np.float32).data)
             self._seconds.append(seconds)
 
-    @property
-    def seconds_per_image(self) -> float:
-        """The median, which the one-off cost of compiling or loading in each worker does not move."""
-        return statistics.median_low(self._seconds)
+    def seconds_per_image(self, workers: int) -> float:
+        """The median time, but for the slowest image of each worker, which paid for compiling or loading."""
+        return statistics.median_low(sorted(self._seconds)[: max(1, len(self._seconds) - workers)])
 
     def load(self, kept: NDArray[np.bool_]) -> NDArray[np.float32]:
         vectors = np.empty((np.count_nonzero(kept), self.descriptor.length), np.float32)
@@ -170,7 +169,7 @@ def gather(
             sample = Sample(part.info, part.annotation, label, part.digest)
             if not label:
                 unlabelled.append(str(sample))
-            elif hold_out and side_of(part.annotation) == "test":
+            elif hold_out and part.annotation.split == "test":
                 held += 1
             else:
                 samples.append(sample)
@@ -194,13 +193,17 @@ def described(parts: Iterable[Described | Skipped], notes: Notes) -> Iterator[De
     """The frames that were described. At the end, the others are accounted for in `notes`."""
     failed: list[str] = []
     left_out: Counter[str] = Counter()
+    found = False
     for part in parts:
         if isinstance(part, Described):
+            found = True
             yield part
         elif part.kind == "failed":
             failed.append(f"{part.path}: {part.reason}")
         elif part.kind == "left out":
             left_out[part.reason] += part.frames or 1
+    if failed and not found:
+        raise LmepError(f"no image could be described. The first is {failed[0]}")
     if failed:
         notes.add(
             f"Skipped, in whole or part: {count(len(failed), 'file')} that gave an error.",
@@ -212,10 +215,6 @@ def described(parts: Iterable[Described | Skipped], notes: Notes) -> Iterator[De
             f"Left out by the options, or as masks or localisers: {count(left_out.total(), 'image')}.",
             reasons,
         )
-
-
-def side_of(annotation: Annotation) -> str:
-    return annotation.split.lower()
 
 
 def _contents(samples: list[Sample]) -> list[object]:

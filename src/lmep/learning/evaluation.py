@@ -10,24 +10,24 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from loky import cpu_count
 
-from lmep import __version__, distances
+from lmep import __version__
 from lmep.batch import Progress
-from lmep.descriptors import DEFAULT, Recipe, lookup
-from lmep.errors import BadOption
+from lmep.descriptors import Recipe
 from lmep.learning.audit import audit, audit_splits
 from lmep.learning.bootstrap import Estimate
-from lmep.learning.collection import Collection, Features, Sample, Source, gather, side_of
+from lmep.learning.collection import Collection, Features, Sample, Source, gather
 from lmep.learning.experiment import Experiment
 from lmep.learning.items import Numbers, Protocol
+from lmep.learning.plan import Names, as_list, check_options, plan_of
 from lmep.learning.results import Difference, Evaluation, Result
 from lmep.learning.retrieval import DEPTH, by_chance, search
 from lmep.learning.splits import test_share
-from lmep.learning.suites import RIVALS, SUITES, Suite, check_classifier, check_seed
+from lmep.learning.suites import Suite
 from lmep.reading import Where
 
 log = logging.getLogger("lmep")
-Names = str | Sequence[str] | None
 
 # Up to here all distances take at most 64 MB, and the classifiers reuse those that retrieval worked out.
 _MOST_REMEMBERED = 4096
@@ -93,8 +93,8 @@ def evaluate(
     -------
     Evaluation
     """
-    plan = _plan(suite, descriptors, classifiers, splits)
-    _check(plan, protocol, repeats, seed, n, distance)
+    plan = plan_of(suite, descriptors, classifiers, splits)
+    check_options(plan, protocol, repeats, seed, n, distance)
     recipes = [
         Recipe.of(descriptor=spec, window=window, spacing=spacing, plane=plane) for spec in plan.descriptors
     ]
@@ -110,8 +110,8 @@ def evaluate(
         log.info("%s", summary := collection.summary())
         audit(collection, protocol)
         repeats = repeats or (3 if len(items) <= _MOST_REPEATED else 1)
-        sides = [side_of(sample.annotation) for sample in collection.samples]
-        threads = jobs or os.cpu_count() or 1
+        sides = [sample.annotation.split for sample in collection.samples]
+        threads = jobs or cpu_count()
         experiment = Experiment(items, _reachable(collection, protocol, n), repeats, seed, threads, sides)
         if plan.classifiers:
             audit_splits(
@@ -138,11 +138,9 @@ def evaluate(
             "source": os.fspath(source),
             "labels": labels and os.fspath(labels),
             "suite": suite,
-            "descriptors": _listed(descriptors) if suite else list(plan.descriptors),
+            "descriptors": as_list(descriptors) if suite else list(plan.descriptors),
             "protocol": protocol,
-            "classifiers": _listed(classifiers)
-            if suite and classifiers is None
-            else list(plan.classifiers or ["none"]),
+            "classifiers": [] if suite and classifiers is None else list(plan.classifiers or ["none"]),
             "splits": list(plan.splits) if plan.classifiers else [],
             "repeats": repeats,
             "seed": seed,
@@ -206,7 +204,7 @@ def _measure(
         descriptor=spec,
         length=features.descriptor.length,
         distance=space.distance,
-        seconds_per_image=features.seconds_per_image,
+        seconds_per_image=features.seconds_per_image(experiment.threads),
         **vars(experiment.curves(scores)),
         intervals={name: estimate.interval for name, estimate in estimates.items()},
         protocols=protocols,
@@ -214,40 +212,6 @@ def _measure(
         average_accuracy=estimates["average_accuracy"].value if runs else None,
     )
     return _Measured(result, estimates, searched.nearest[:, :_EXAMPLE_HITS].astype(np.intp))
-
-
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
-
-
-def _plan(suite: str | None, descriptors: Names, classifiers: Names, splits: Names) -> Suite:
-    if suite is not None and suite not in SUITES:
-        raise BadOption(f"unknown suite {suite!r}: choose from {', '.join(SUITES)}")
-    plan = SUITES[suite] if suite else Suite(() if descriptors else (DEFAULT, *RIVALS))
-    specs = dict.fromkeys(lookup(spec).spec for spec in (*plan.descriptors, *_listed(descriptors)))
-    plan = replace(plan, descriptors=tuple(specs), splits=tuple(_listed(splits)) or plan.splits)
-    if classifiers is None:
-        return plan
-    return replace(
-        plan, classifiers=tuple(name for name in _listed(classifiers) if name != "none"), extra_classifiers={}
-    )
-
-
-def _check(plan: Suite, protocol: str, repeats: int | None, seed: int, n: int, distance: str | None) -> None:
-    """Refuse a bad option before any image is read."""
-    if protocol not in ("grouped", "paper"):
-        raise BadOption(f"unknown protocol {protocol!r}: choose grouped or paper")
-    if not 1 <= n <= DEPTH:
-        raise BadOption(f"n is {n}: give a number of hits from 1 to {DEPTH}")
-    if repeats is not None and repeats < 1:
-        raise BadOption(f"repeats is {repeats}: give 1 or more")
-    check_seed(seed)
-    for name in plan.classifiers:
-        check_classifier(name)
-    for split in plan.splits:
-        test_share(split)
-    for spec in plan.descriptors:
-        distances.check(distance or lookup(spec).distance, lookup(spec).histogram)
 
 
 def _reachable(collection: Collection, protocol: Protocol, n: int) -> int:

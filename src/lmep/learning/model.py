@@ -18,6 +18,7 @@ from lmep.descriptors.pixels import Image
 from lmep.errors import BadOption, LmepError
 from lmep.learning import classifiers, modelfile
 from lmep.learning.collection import Source, described, gather
+from lmep.learning.neighbours import Neighbours
 from lmep.learning.notes import Notes, listed
 from lmep.learning.points import Points, Space
 from lmep.learning.suites import DEFAULT_CLASSIFIER, check_classifier, check_seed
@@ -63,6 +64,13 @@ class Model:
     modalities: list[str]
     on_regions: bool  #: whether it was trained on annotated parts of images only
     fitted: classifiers.Fitted = field(repr=False)
+
+    @property
+    def vectors_held(self) -> int:
+        """How many vectors of training images, or of small clusters of them, the classifier needs to keep."""
+        head = self.fitted.head
+        held = head.points if isinstance(head, Neighbours) else head.centres
+        return 0 if held is None else len(held)
 
     def save(self, path: Source) -> None:
         """Write the model to one file."""

@@ -72,6 +72,8 @@ def understood(path: str | os.PathLike[str]) -> Iterator[None]:
         zipfile.BadZipFile,
         zlib.error,
         EOFError,
+        MemoryError,
+        AttributeError,
         LookupError,
         TypeError,
         ValueError,

@@ -155,6 +155,10 @@ def _ridge(features: Vectors, labels: Numbers, folds: Numbers) -> tuple[Vectors,
         for output, penalty in zip(outputs, _PENALTIES, strict=True)
         for sharpness in _SHARPNESS
     )
+    # Folds with no error would call for infinite sharpness. Claim no more than the rule of succession allows.
+    chosen, surest = outputs[_PENALTIES.index(penalty)], (len(labels) + 1) / (len(labels) + 2)
+    while special.softmax(chosen * sharpness, axis=1).max(axis=1).mean() > surest:
+        sharpness *= 0.9
     weights = _solve(gram, moments, penalty)
     return sharpness * weights, sharpness * (prior - centre @ weights)
 

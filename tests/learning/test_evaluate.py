@@ -1,0 +1,281 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import lmep
+from lmep.descriptors import Recipe, lookup
+from lmep.errors import BadOption, LmepError
+from lmep.learning.collection import Features
+from lmep.learning.folders import folder_label
+from lmep.learning.suites import SUITES
+from lmep.reading import FrameInfo
+from tests.learning.textures import LABELS, read_table, save, texture, write_table
+
+
+@pytest.fixture
+def folder(textures, tmp_path):
+    """A copy of the collection to spoil."""
+    return shutil.copytree(textures, tmp_path / "copy")
+
+
+def evaluate(folder, rows=None, descriptors="lbp", **options):
+    table = folder / "labels.csv"
+    if rows is not None:
+        write_table(table, rows)
+    return lmep.evaluate(folder, table, descriptors, **{"classifiers": "knn", "repeats": 1} | options)
+
+
+def note(evaluation, words):
+    [found] = [each for each in evaluation.notes if words in each.text]
+    return found
+
+
+def test_json_has_the_promised_keys(cli, textures):
+    outcome = cli(
+        "evaluate", textures, "--labels", textures / "labels.csv", "--descriptor", "lbp", "--format", "json"
+    )
+    [result] = outcome.json["results"]
+    assert (outcome.json["protocol"], outcome.json["chance"]) == ("grouped", pytest.approx(1 / 3))
+    assert (result["descriptor"], result["length"], result["arp"]["10"], result["arr"]["10"]) == (
+        "lbp",
+        59,
+        1,
+        1,
+    )
+    assert 0 < result["seconds_per_image"] < 0.1
+    assert list(result["by_label"]) == list(LABELS)
+    assert [(run["classifier"], run["accuracy"], run["fits"]) for run in result["classification"]] == [
+        ("kernel", 1, 12)
+    ]
+    assert "36 images, 3 labels, 6 groups (from the label table)" in outcome.err
+    assert "The curves stop at n = 30" in outcome.err
+
+
+def test_the_table_and_csv_show_both_tasks(cli, textures):
+    arguments = (
+        "evaluate",
+        textures / "images",
+        "--descriptor",
+        "lbp",
+        "--descriptor",
+        "inth",
+        "--classifier",
+        "knn",
+    )
+    table = cli(*arguments)
+    assert table.out.splitlines()[2].split()[:2] == ["lbp", "59"]
+    assert all(
+        words in table.out for words in ("Retrieval", "chance", "ARP@10 paper", "Classification", "majority")
+    )
+    assert "Every group is a single image" in table.err
+    rows = list(csv.DictReader(cli(*arguments, "--format", "csv").out.splitlines()))
+    assert [(row["descriptor"], row["classifier"]) for row in rows] == [("lbp", "knn"), ("inth", "knn")]
+    assert rows[0]["arp"] == rows[0]["accuracy"] == "1.0"
+
+
+def test_figures_do_not_depend_on_the_number_of_workers(textures):
+    def figures(jobs):
+        plain = evaluate(textures, descriptors="inth", classifiers=["kernel", "bnn"], jobs=jobs).to_json()
+        del plain["results"][0]["seconds_per_image"]
+        return json.dumps(plain, allow_nan=False)
+
+    assert figures(1) == figures(2)
+
+
+def test_differences_pair_every_two_descriptors(textures):
+    found = evaluate(textures, descriptors=["inth", "lbp", "lbp:points=8"])
+    gap = found.difference("lbp", "inth")
+    assert [result.descriptor for result in found.results] == ["inth", "lbp"]
+    assert gap.difference == pytest.approx(found["lbp"].arp[10] - found["inth"].arp[10])
+    assert 0 < gap.interval[0] < gap.difference < gap.interval[1]
+
+
+def test_the_other_protocol_is_measured_beside_the_chosen_one(textures):
+    grouped, paper = (evaluate(textures, descriptors="inth", protocol=each) for each in ("grouped", "paper"))
+    assert grouped.best.protocols == paper.best.protocols
+    assert paper.best.arp[1] == paper.by_chance.arp[1] == 1
+    assert paper.best.protocols["paper"]["accuracy"] == paper.best.classification[0].accuracy
+    assert note(paper, "overstate")
+
+
+def test_annotated_regions_are_the_items(tmp_path):
+    random, rows = np.random.default_rng(0), []
+    for number in range(5):
+        save(np.hstack([texture(label, random) for label in LABELS]), tmp_path / f"{number}.png")
+        rows += [
+            {"path": f"{number}.png", "label": label, "region": f"{24 * x},0,24,24"}
+            for x, label in enumerate(LABELS)
+        ]
+    found = evaluate(tmp_path, rows)
+    assert (found.collection.regions, found.collection.groups) == (15, 5)
+    assert (found.best.arp[4], max(found.best.arp)) == (1, 12)
+    assert not any("identical" in each.text for each in found.notes)
+
+
+def test_copies_are_named_and_never_found_for_each_other(folder):
+    rows = read_table(folder / "labels.csv")
+    for number in 0, 1:
+        shutil.copy(folder / "images/grain/00.png", folder / f"copy{number}.png")
+        rows.append({"path": f"copy{number}.png", "label": "twin", "group": f"Secret{4 + number}"})
+    found = evaluate(folder, rows)
+    assert found.best.by_label["twin"].precision == 0
+    assert found.best.classification[0].confusion[3][3] == 0
+    assert all(
+        name in note(found, "in other groups").names[0] for name in ("copy0.png", "copy1.png", "grain/00.png")
+    )
+    assert note(found, "differ in label")
+
+
+def test_unlabelled_broken_and_lonely_images_are_accounted_for(folder):
+    rows = read_table(folder / "labels.csv")
+    rows[0]["label"], rows[1]["label"] = "", "rare"
+    (folder / rows[2]["path"]).write_bytes((folder / rows[2]["path"]).read_bytes()[:100])
+    found = evaluate(folder, rows)
+    assert found.collection.images == 34
+    assert note(found, "with no label").names == [str(folder / rows[0]["path"])]
+    assert rows[2]["path"] in note(found, "gave an error").names[0]
+    assert "'rare'" in note(found, "In one group only").text
+    assert found.best.classification[0].balanced_accuracy == 0.75
+    assert note(evaluate(folder, protocol="paper"), "no such image to train on")
+
+
+def test_all_descriptors_are_measured_on_the_same_images(folder):
+    save(texture("grain", np.random.default_rng(1), side=8), folder / "images/grain/00.png")
+    found = evaluate(folder, descriptors=["lbp", "lbp:radius=5", "lbp:radius=20"])
+    assert [result.by_label["grain"].images for result in found.results] == [11, 11]
+    assert "41 x 41" in found.not_run["lbp:radius=20"]
+    assert note(found, "Left out of every figure").names == [str(folder / "images/grain/00.png")]
+
+
+@pytest.mark.parametrize("descriptors", [["lbp:radius=20"], ["lbp:radius=20", "lmep:radius=21"]])
+def test_images_too_small_for_every_descriptor_give_the_size_needed(textures, descriptors):
+    with pytest.raises(LmepError, match="41 x 41"):
+        evaluate(textures, descriptors=descriptors)
+
+
+def test_compiling_is_not_counted_as_time_per_image():
+    features = Features(Recipe("lbp"), io.BytesIO())
+    for seconds in 3.0, 2.5, 2.0, 0.002:
+        features.append(np.zeros(59, np.float32), seconds)
+    assert features.seconds_per_image(workers=3) == 0.002
+
+
+def test_n_above_the_collection_is_lowered_and_said(textures):
+    found = evaluate(textures, n=50)
+    assert found.n == 30
+    assert note(found, "at n = 30, not 50")
+
+
+def test_a_leak_in_the_tables_split_is_removed_and_said(folder):
+    rows = [
+        row | {"split": "test" if int(row["path"][-6:-4]) > 8 else "train"}
+        for row in read_table(folder / "labels.csv")
+    ]
+    found = evaluate(folder, rows, splits="table")
+    [run] = found.best.classification
+    assert (run.fits, run.tested, run.intervals["accuracy"]) == (1, 9, None)
+    assert "3 images" in note(found, "split leaks").text
+    assert note(evaluate(folder), "--split table")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda row: {"label": "same"}, "two labels or more"),
+        (lambda row: {"label": ""}, "no labelled image"),
+        (lambda row: {"group": "one"}, "all images lie in one group"),
+        (lambda row: {"group": row["label"]}, "no label occurs in two groups"),
+    ],
+)
+def test_a_collection_that_can_show_nothing_is_refused(folder, change, message):
+    with pytest.raises(LmepError, match=message):
+        evaluate(folder, [row | change(row) for row in read_table(folder / "labels.csv")])
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"n": 0},
+        {"seed": -1},
+        {"repeats": 0},
+        {"suite": "x"},
+        {"protocol": "x"},
+        {"classifiers": "x"},
+        {"splits": "x"},
+        {"distance": "x"},
+    ],
+)
+def test_a_bad_option_is_refused_before_the_source_is_read(option):
+    with pytest.raises(BadOption):
+        lmep.evaluate("nowhere", **option)
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_the_run(cli, folder):
+    assert "cannot write" in cli("evaluate", "nowhere", "--report", "no/report.html").err
+    table = folder / "labels.csv"
+    assert "is an input" in cli("evaluate", folder, "--labels", table, "--report", table).err
+
+
+def test_a_table_is_used_only_when_named(cli, textures):
+    outcome = cli("evaluate", textures, "--descriptor", "lbp")
+    assert outcome.status == 1
+    assert "'images' names a kind of file" in outcome.err
+    assert "labels.csv" in outcome.err
+
+
+NOT_CLASSES = """images imagesTr DICOM train Test val fold_1 sub-01 sub-control01 Patient_07 case003 P001
+    LIDC-IDRI-0001 1.2.840.1 2020-01-31 0012345"""
+CLASSES = "tumor 01_TUMOR 0 1 case control grade2 class_1 T1 p53 sub-solid CXR normal pattern1 stage_3"
+
+
+@pytest.mark.parametrize("name", [*NOT_CLASSES.split(), "Doe^J"])
+def test_folders_that_are_no_classes_are_refused(name):
+    with pytest.raises(LmepError, match="not a class"):
+        folder_label("/scans", FrameInfo(path=f"/scans/{name}/a.dcm", patient="Doe^J"))
+
+
+def test_the_first_subfolder_is_the_label():
+    assert [
+        folder_label("/s", FrameInfo(path=f"/s/{name}/sub-01/a.png")) for name in CLASSES.split()
+    ] == CLASSES.split()
+    assert (
+        folder_label("/s", FrameInfo(path="/s/a.png"))
+        == folder_label("/s/a.png", FrameInfo(path="/s/a.png"))
+        == ""
+    )
+
+
+def test_the_hybrid_suite_averages_the_classifiers_that_all_share(textures):
+    found = evaluate(textures, descriptors=None, suite="hybrid", classifiers=None, protocol="paper")
+    assert {result.descriptor: len(result.classification) for result in found.results} == {
+        "hit": 6,
+        "lmepvep": 6,
+        "dynamic-lmeterp": 6,
+        "shearlet": 9,
+        "hybrid": 6,
+    }
+    for result in found.results:
+        assert result.average_accuracy == pytest.approx(
+            np.mean([run.accuracy for run in result.classification[:6]])
+        )
+
+
+def test_the_mesh_suite_has_the_papers_descriptors():
+    lengths = [lookup(spec).length for spec in SUITES["mesh"].descriptors]
+    assert lengths[:8] == [59, 708, 4720, 177, 177, 354, 531, 708]
+    assert lengths[16:20] + lengths[24:] == [555, 19980, 44400, 1665, 32, 20, 20, 64]
+
+
+@pytest.mark.parametrize(
+    ("name", "chance", "precisions"),
+    [("histology", 10.3, [41.7, 39.9, 54.5]), ("blood-cells", 40.4, [54.2, 55.1, 58.7])],
+)
+def test_real_collections_give_the_reference_figures(shared, name, chance, precisions):
+    # Two blood cells are copies. If they could find each other, lmep would score 55.2.
+    found = evaluate(shared / "data" / name, descriptors=["lbp", "lmep", "hybrid"], classifiers="none")
+    assert 100 * found.chance == pytest.approx(chance, abs=0.06)
+    assert [100 * result.arp[10] for result in found.results] == pytest.approx(precisions, abs=0.06)
