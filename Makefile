@@ -1,6 +1,6 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
-EXTRAS ?= web,pacs,cluster,itk
+EXTRAS ?= web,pacs,cluster
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PINS := pyproject.toml constraints.txt

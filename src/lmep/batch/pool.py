@@ -5,7 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, wait
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
 from lmep import __version__
@@ -48,7 +49,10 @@ def run(
     workers = _workers(jobs, scheduler)
     finished = False
     try:
-        yield from _Run(workers, job, idle).outcomes(chain([first], tasks))
+        head = [first, *islice(tasks, workers.size)]
+        if scheduler is None:  # with fewer files than cores, the spare ones share a file's frames
+            job = replace(job, threads=max(1, workers.size // len(head)))
+        yield from _Run(workers, job, idle).outcomes(chain(head, tasks))
         finished = True
     finally:
         workers.close(abandon=not finished)

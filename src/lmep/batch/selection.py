@@ -59,7 +59,13 @@ class Selection:
         )
 
     def listings(self, source: str) -> Iterator[Listing]:
-        return walk(source, skip=self.skip, where=self.where)
+        # A server filters by its own headers, so it is not asked about what the label table may overrule.
+        overruled = ("patient", *self.labels.columns) if self.labels else ()
+        where = {key: values for key, values in Filter(self.where).values.items() if key not in overruled}
+        for listing in walk(source, skip=self.skip, where=where):
+            if listing.error and listing.folder == source:
+                raise LmepError(f"cannot list {source}: {listing.error}")
+            yield listing
 
     def task(self, path: str, entry: Entry) -> Task | None:
         """The task for a file, or None if the label table does not list it."""

@@ -3,8 +3,10 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -28,6 +30,7 @@ class Job:
     where: Filter
     mask: str | None = None
     dry_run: bool = False  #: read headers only
+    threads: int = 1  #: for the frames of one file
     regions: bool = False  #: also survey each frame's windows
 
 
@@ -55,6 +58,7 @@ class Described:
     problems: list[str]  #: why a vector is None
     seconds: list[float]
     eight_bit: bool = False
+    hounsfield: bool = False
     survey: Survey = NO_SURVEY
 
 
@@ -81,10 +85,16 @@ def describe_file(task: Task, job: Job) -> Outcome:
     except Exception as error:
         return [_failure(task.path, error)]
     masks = _Masks(frames, job)
-    parts = (
-        part for number in range(len(frames)) for part in _describe_frame(frames, number, task, job, masks)
-    )
-    outcome = _tally(parts, len(frames))
+
+    def describe(number: int) -> Outcome:
+        return list(_describe_frame(frames, number, task, job, masks))
+
+    if job.threads > 1 and len(frames) > 1:
+        with ThreadPoolExecutor(job.threads) as threads:
+            by_frame = list(threads.map(describe, range(len(frames))))
+    else:
+        by_frame = list(map(describe, range(len(frames))))
+    outcome = _tally(chain.from_iterable(by_frame), len(frames))
     beyond = sorted({note.frame for note in task.annotations if note.frame and note.frame >= len(frames)})
     return outcome + [
         Skipped(task.path, f"the table lists frame {number}, but the last is {len(frames) - 1}")
@@ -155,7 +165,9 @@ def _why_left_out(info: FrameInfo, annotation: Annotation, task: Task, job: Job)
 
 def _describe(frame: Frame, annotation: Annotation, mask: NDArray[np.bool_] | None, job: Job) -> Described:
     digest = xxh3_64_digest(np.ascontiguousarray(frame.pixels if frame.colour is None else frame.colour).data)
-    described = Described(frame.info(), annotation, digest, [], [], [], frame.pixels.dtype == np.uint8)
+    described = Described(
+        frame.info(), annotation, digest, [], [], [], frame.pixels.dtype == np.uint8, frame.hounsfield
+    )
     for recipe in job.recipes:
         start = time.perf_counter()
         try:

@@ -76,6 +76,8 @@ def _account(report: "Report", dry_run: bool, seconds: float) -> Iterator[str]:
             for path in report.clashes
         ]
     )
+    if report.hounsfield:
+        yield f"Read {count(report.hounsfield, 'volume')} as CT: the values are plainly Hounsfield units."
     numbers = {
         "read again": report.changed,
         "relabelled": report.relabelled,

@@ -99,6 +99,7 @@ class _Update:
         report.added += bool(described and not task.keep)
         report.changed += bool(described and task.keep)
         report.removed += bool(task.keep and not described)
+        report.hounsfield += any(part.hounsfield and not part.info.modality for part in described)
         if not self.writer:
             return
         if described and not task.keep and (first := described[0]).info.instance:
