@@ -9,9 +9,9 @@ from lmep.errors import BadOption, NotAnImage, Unreadable
 from lmep.reading.companions import header_of, stamp
 from lmep.reading.frames import PLANES, Frames, decoding
 from lmep.reading.locations import Source, is_url, locate
-from lmep.reading.stored import Stored
+from lmep.reading.stored import GZIP, Stored
 
-# Each module has `load(stored, plane) -> Frames`. The first match wins: DICOM's preamble may be a TIFF header.
+# Each module has `load(stored, plane) -> Frames`. DICOM comes first, as its preamble may be a TIFF header.
 _SIGNATURES = [
     (module, re.compile(signature, re.DOTALL))
     for module, signature in [
@@ -86,14 +86,14 @@ def _format_of(stored: Stored) -> str:
         raise NotAnImage("a file of the operating system")
     if stored.head[128:132] != b"DICM" and (header := header_of(stored.path)):
         raise NotAnImage(f"the pixel data of {header}, which is the file to read")
-    if name.endswith((".nii.gz", ".hdr.gz")) and stored.head.startswith(b"\x1f\x8b"):
-        return "volumes.nifti"
+    if stored.head.startswith(GZIP) and name.endswith((".nii.gz", ".hdr.gz", ".nii", ".dcm.gz")):
+        return "dicom.image" if name.endswith(".dcm.gz") else "volumes.nifti"
     for module, signature in _SIGNATURES:
         if signature.match(stored.head):
             return module
     if not stored.size and not name.startswith("."):
         raise Unreadable("the file is empty")
-    if name.endswith(".gz") and stored.head.startswith(b"\x1f\x8b"):
+    if name.endswith(".gz") and stored.head.startswith(GZIP):
         raise NotAnImage("a compressed archive: unpack it first")
     if suffix := _IMAGE_NAME.search(name):
         raise Unreadable(f"damaged: named {suffix[0]}, but its content is of no known image format")

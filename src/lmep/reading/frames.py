@@ -39,6 +39,7 @@ class Frames(Sequence[Frame]):
     """The frames of one file, decoded when asked for. Threads may share it."""
 
     time_points = 1  #: how many volumes follow one another
+    turn: object = None  #: how a volume's stored axes were turned to give these frames
 
     def __init__(self, path: str, count: int) -> None:
         self.path = path

@@ -64,7 +64,7 @@ class LabelTable:
 def read_labels(table: Source) -> LabelTable:
     """Read a CSV file with the columns ``path,label``, whose paths are relative to it.
 
-    Optional columns are ``group``, ``frame``, ``region``, ``mask`` and ``split``; any others are kept as text.
+    Optional columns are ``group``, ``frame``, ``region``, ``mask`` and ``split``; others are kept as text.
 
     Raises
     ------

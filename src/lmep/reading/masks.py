@@ -16,6 +16,8 @@ Inside = NDArray[np.bool_]
 Placement = NDArray[np.float64]
 
 _SLACK = 0.25  # of a pixel: headers round their numbers, but a mask half a pixel off is on another grid
+_ELSEWHERE = "the mask has the image's size but another position, spacing or direction: resample it"
+_UNPLACED = "the mask may be mirrored, as it or its image gives no orientation: save both with one header"
 
 
 class Mask:
@@ -38,12 +40,17 @@ class Mask:
         LmepError
             If the mask has another size, or lies on another grid.
         """
-        mine = self._frames
-        if mine.placement(0) is not None and (target := self._placement_of(info)) is not None:
-            return self._over(target, info)
-        if len(mine) not in (1, frames) and frames != len(mine) * self._time_points(info):
+        mine, time_points = self._frames, 1
+        if info.path and (len(mine) > 1 or mine.turn or mine.placement(0) is not None):
+            image = reopen(info.path, self._plane)
+            if mine.placement(0) is not None and (target := image.placement(info.frame)) is not None:
+                return self._over(target, info)
+            if mine.turn and image.turn and mine.turn != image.turn:
+                raise LmepError(_UNPLACED)
+            time_points = image.time_points
+        if len(mine) not in (1, frames, frames // time_points):
             raise LmepError(
-                f"the mask has {len(mine)} frames and the image has {frames}: give one picture, or one for each"
+                f"the mask has {len(mine)} frames and the image has {frames}: give one picture, or as many"
             )
         inside = self._single if len(mine) == 1 else mine.label_image(info.frame % len(mine)) != 0
         if inside.shape != info.shape:
@@ -55,12 +62,6 @@ class Mask:
     @cached_property
     def _single(self) -> Inside:
         return np.asarray(self._frames.label_image(0) != 0)
-
-    def _placement_of(self, info: FrameInfo) -> Placement | None:
-        return reopen(info.path, self._plane).placement(info.frame) if info.path else None
-
-    def _time_points(self, info: FrameInfo) -> int:
-        return reopen(info.path, self._plane).time_points if info.path else 1
 
     def _view(self, plane: str | None) -> tuple[Frames, Placement]:
         if plane not in self._views:
@@ -77,7 +78,6 @@ class Mask:
             frames, placements = self._view(plane)
             shape = frames.info(0).shape
             heights = (placements[:, 2] - target[2]) @ normal
-            nearest = np.abs(heights).min()
             # The mask's corners, moved into the frame's plane, under each way to turn or mirror it.
             first = int(np.abs(heights).argmin())
             own = _corners(placements[first], shape) - heights[first] * normal
@@ -85,7 +85,7 @@ class Mask:
                 turned = (own.swapaxes(0, 1) if swap else own)[::down, ::across]
                 if shape[:: -1 if swap else 1] != info.shape or np.abs(turned - corners).max() > slack:
                     continue
-                if nearest > slack:
+                if abs(heights[first]) > slack:
                     return self._between(heights, info)
                 # A DICOM segmentation has one frame for each segment in a slice; a 4-D mask, for each time.
                 here = np.flatnonzero(np.abs(heights) <= slack)
@@ -106,11 +106,6 @@ class Mask:
             f"no slice of the mask lies at this frame (the nearest is {np.abs(heights).min():.3g} mm away): "
             "resample the mask onto the image's grid"
         )
-
-
-_ELSEWHERE = (
-    "the mask has the image's size, but another position, spacing or direction: resample it onto the image"
-)
 
 
 def read_mask(path: Source, plane: str | None = None) -> Mask:

@@ -24,7 +24,7 @@ def to_grey(colour: Array) -> Array:
     """0.299 R + 0.587 G + 0.114 B, in the type of `colour`; whole numbers round to nearest, halves up."""
     whole = colour.dtype.kind in "iu"
     # Weights in thousandths keep the sum exact: in single precision for 8 bits, else in double.
-    working = np.float32 if colour.dtype == np.uint8 else np.float64
+    working: type[np.floating] = np.float32 if colour.dtype == np.uint8 else np.float64
     flat = colour[..., :3].reshape(-1, 3)
     grey = np.empty(len(flat), colour.dtype)
     for start in range(0, len(flat), _BLOCK):

@@ -12,6 +12,7 @@ from lmep.errors import NotAnImage, Unreadable
 from lmep.reading.limits import check_whole
 
 HEAD = 32_768
+GZIP = b"\x1f\x8b"
 TRUNCATED = "truncated: the file ends before its pixels do; copy or export it again"
 
 

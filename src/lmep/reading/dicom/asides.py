@@ -8,10 +8,10 @@ from lmep.reading.dicom.elements import DataSet
 
 _SEGMENTATIONS = {"1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7"}
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
-_LOCALISER = re.compile(
-    r"locali[sz]er|(?<![a-z])(aa\w*)?(scout|topogram|scanogram|surview|survey)|3.?pl(ane)?.loc"
+_LOCALISER = re.compile(r"locali[sz]er|scout|topogram|scanogram|surview|^survey|3.?pl(ane)?.loc")
+_DOSE_SCREEN = re.compile(
+    r"dose.?(report|info|record|summary)|^dose.?screen$|^patient protocol$|^exam summary$"
 )
-_DOSE_SCREEN = re.compile(r"dose.?(report|info|record|summary|screen)|patient protocol|exam summary")
 
 
 def aside(dataset: DataSet, modality: str, description: str) -> str:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from lmep.errors import Unreadable
 from lmep.reading import limits
 from lmep.reading.dicom.tags import PIXEL_TAGS, SEQUENCES, VALUES
-from lmep.reading.stored import Stored
+from lmep.reading.stored import GZIP, Stored
 
 UNDEFINED = 0xFFFFFFFF
 ITEM, ITEM_END, SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
@@ -85,6 +85,8 @@ class Header(NamedTuple):
 
 def read_header(stored: Stored) -> Header:
     """Scan a DICOM file, with or without a preamble and file meta information."""
+    if stored.head.startswith(GZIP) and stored.head[128:132] != b"DICM":
+        stored = Stored.memory(stored.path, _inflate(stored.whole(), 16 + zlib.MAX_WBITS))
     head = stored.head
     start = 132 if head[128:132] == b"DICM" else 4 if head.startswith(b"DICM") else 0
     meta = DataSet()
@@ -94,7 +96,7 @@ def read_header(stored: Stored) -> Header:
         raise _truncated() from None
     syntax = meta.text("TransferSyntaxUID")
     if syntax == _DEFLATED:
-        stored, start = Stored.memory(stored.path, _inflate(stored.whole()[start:])), 0
+        stored, start = Stored.memory(stored.path, _inflate(stored.whole()[start:], -zlib.MAX_WBITS)), 0
     data = stored.head
     # Writers often state one encoding and use another, so the first element decides.
     explicit = data[start + 4 : start + 6] in _SHORT or data[start + 4 : start + 6] in _LONG
@@ -186,9 +188,9 @@ def _pixel_element(data: bytes, at: int, order: str, explicit: bool) -> PixelEle
     return PixelElement(group << 16 | element, b"", at + 8, _IMPLICIT[order](data, at)[2])
 
 
-def _inflate(deflated: bytes) -> bytes:
+def _inflate(deflated: bytes, wrapping: int) -> bytes:
     def pieces() -> Iterator[bytes]:
-        inflater, rest = zlib.decompressobj(-zlib.MAX_WBITS), deflated
+        inflater, rest = zlib.decompressobj(wrapping), deflated
         while piece := inflater.decompress(rest, 1 << 24):
             yield piece
             rest = inflater.unconsumed_tail

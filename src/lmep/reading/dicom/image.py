@@ -109,7 +109,7 @@ class DicomFrames(Frames):
         if not (plane and spacing and placed):
             return None
         origin, cosines, _ = plane
-        return np.array([cosines[3:], cosines[:3], origin]) * [[spacing[0]], [spacing[1]], [1]]
+        return np.array([np.multiply(cosines[3:], spacing[0]), np.multiply(cosines[:3], spacing[1]), origin])
 
     def label_image(self, index: int) -> Array:
         if self._samples.photometric == "PALETTE COLOR":

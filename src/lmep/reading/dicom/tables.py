@@ -29,7 +29,7 @@ def palette(dataset: DataSet, signed: bool) -> Table:
         return Table(np.stack([_entries(dataset, key, count, bits) for key in keywords], axis=1), first, bits)
 
     import pydicom
-    from pydicom.pixels import apply_color_lut
+    from pydicom.pixels.processing import apply_color_lut
 
     segmented = pydicom.Dataset()
     segmented.file_meta = pydicom.dataset.FileMetaDataset()

@@ -23,7 +23,7 @@ def load(stored: Stored, plane: str | None) -> Frames:
     def without_ringing() -> Array:
         values = decode()
         values = values[..., :3].max(axis=2) if values.ndim == 3 else values
-        return values > values.max() // 2
+        return values > int(values.max()) // 2
 
     labels = None if stream.kind == JPEG_2000 else without_ringing
     page = Page((stream.rows, stream.columns), decode, exif_orientation(stream.exif), labels)

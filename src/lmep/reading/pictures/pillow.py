@@ -40,7 +40,8 @@ def decode_first(stored: Stored) -> Array:
 def palette_indices(stored: Stored) -> Array:
     """A palette image as a mask. Index 0 is outside, unless another that is in use is black."""
     image = _open(stored)
-    indices, lit = np.array(image), _values(image).reshape(image.height, image.width, -1).any(axis=2)
+    indices = np.array(image)
+    lit = np.asarray(np.atleast_3d(_values(image)).any(axis=2))
     return lit if lit[indices == 0].any() and not lit.all() else indices
 
 

@@ -22,7 +22,7 @@ def load(stored: Stored, plane: str | None) -> Frames:
     head = stored.span(0, 1 << 20)
     last_line = re.search(rb"^ElementDataFile\s*=.*\n?", head, re.MULTILINE)
     text = head[: last_line.end() if last_line else 4096].decode("latin-1")
-    header = dict(re.findall(r"^\s*(\w+)[ \t]*=[ \t]*(.*?)[ \t\r]*$", text, re.MULTILINE))
+    header: dict[str, str] = dict(re.findall(r"^\s*(\w+)[ \t]*=[ \t]*(.*?)[ \t\r]*$", text, re.MULTILINE))
     if header.get("ObjectType", "Image") != "Image" or "DimSize" not in header:
         raise NotAnImage("not a known image format")
     if not last_line:

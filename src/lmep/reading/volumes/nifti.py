@@ -10,19 +10,20 @@ from nibabel.spm2analyze import Spm2AnalyzeHeader
 
 from lmep.errors import NotAnImage, Unreadable
 from lmep.reading.frames import Frames
-from lmep.reading.stored import TRUNCATED, Stored
+from lmep.reading.stored import GZIP, TRUNCATED, Stored
 from lmep.reading.volumes.parts import data_parts
 from lmep.reading.volumes.volume import Slices, Volume
 from lmep.reading.volumes.voxels import Bytes, Spool, Voxels, inflated
 
 _RAS_TO_LPS = np.array([-1, -1, 1])
 _MM = {1: 1000, 3: 0.001}  # by the code of the unit: metre, micron
+_VECTOR_INTENT = 1007
 _LABEL_INTENTS, _RGB_INTENTS, _CIFTI_INTENTS = (1002, 1003), (2003, 2004), range(3000, 3100)
 
 
 def load(stored: Stored, plane: str | None) -> Frames:
     path = stored.path
-    header = _header(next(inflated(stored), b"") if _is_gzip(stored) else stored.head)
+    header = _header(_unzipped_head(stored) if _is_gzip(stored) else stored.head)
     is_nifti = isinstance(header, Nifti1Header)
     intent = int(header["intent_code"]) if is_nifti else 0
     if intent in _CIFTI_INTENTS:
@@ -34,7 +35,9 @@ def load(stored: Stored, plane: str | None) -> Frames:
     sizes[2:] = [size or 1 for size in sizes[2:]] or [1]  # some writers give unused dimensions as 0
     shape, dtype = sizes[::-1], header.get_data_dtype()
     space = [len(shape) - 1 - axis for axis in range(3)]
-    colour = len(shape) - 5 if intent in _RGB_INTENTS and sizes[4:5] in ([3], [4]) else None
+    # ITK writes the colours of a photograph as a plain vector.
+    coloured = intent in _RGB_INTENTS or (intent == _VECTOR_INTENT and dtype == np.uint8)
+    colour = len(shape) - 5 if coloured and sizes[4:5] in ([3], [4]) else None
     if dtype.names:  # RGB or RGBA
         shape, colour, dtype = [*shape, len(dtype.names)], len(shape), np.dtype(np.uint8)
 
@@ -66,7 +69,14 @@ def load(stored: Stored, plane: str | None) -> Frames:
 
 def _is_gzip(stored: Stored) -> bool:
     # The pixels in an .img file may start with these bytes by chance.
-    return stored.head.startswith(b"\x1f\x8b") and not stored.path.lower().endswith(".img")
+    return stored.head.startswith(GZIP) and not stored.path.lower().endswith(".img")
+
+
+def _unzipped_head(stored: Stored) -> bytes:
+    head, pieces = b"", inflated(stored)
+    while len(head) < Nifti2Header.sizeof_hdr and (piece := next(pieces, b"")):
+        head += piece
+    return head
 
 
 def _header(head: bytes) -> Any:

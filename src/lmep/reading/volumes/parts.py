@@ -18,7 +18,7 @@ Decoder = Callable[[Stored, int], Iterator[bytes]]
 
 def data_parts(header: str) -> list[Stored]:
     """The files beside `header` that hold its pixels."""
-    parts = []
+    parts: list[Stored] = []
     for path in data_files(header):
         if not os.path.isfile(path):
             raise Unreadable(f"its pixel data, {os.path.basename(path)}, is missing: put that beside it")

@@ -52,6 +52,7 @@ class Slices(Frames):
             raise Unreadable("damaged: the header gives the voxels no size or direction")
         self._volume = volume
         self._axes, self._signs, steps = _oriented(volume, plane)
+        self.turn = [volume.space.index(axis) for axis in self._axes], self._signs
         self._depth, *self._shape = (shape[axis] for axis in self._axes)
         self._times = [axis for axis in range(len(shape)) if axis not in (*volume.space, volume.colour)]
         self.time_points = math.prod(shape[axis] for axis in self._times)
@@ -111,7 +112,7 @@ class Slices(Frames):
             time, step = divmod(time, voxels.shape[axis])
             ranges[axis] = range(step, step + 1)
         kept = axes if colour is None else [*axes, colour]
-        return voxels.section(ranges).transpose(*self._times, *kept)[(0,) * len(self._times)]
+        return voxels.section(ranges).transpose(*self._times, *kept).squeeze(tuple(range(len(self._times))))
 
     @cached_property
     def _hounsfield(self) -> bool:

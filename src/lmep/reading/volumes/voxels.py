@@ -14,7 +14,7 @@ from isal import isal_zlib
 
 from lmep.errors import Unreadable
 from lmep.reading.pixels import Array
-from lmep.reading.stored import TRUNCATED, Stored, read_array
+from lmep.reading.stored import GZIP, TRUNCATED, Stored, read_array
 
 _PIECE = 1 << 18
 _CHUNK = 8 << 20
@@ -70,7 +70,7 @@ def raw(stored: Stored, start: int = 0) -> Iterator[bytes]:
 
 def inflated(stored: Stored, start: int = 0) -> Iterator[bytes]:
     """The content of gzip (of any number of members) or zlib data."""
-    bits = 31 if stored.span(start, 2) == b"\x1f\x8b" else 15
+    bits = 31 if stored.span(start, 2) == GZIP else 15
     inflater = isal_zlib.decompressobj(bits)
     for rest in raw(stored, start):
         while True:

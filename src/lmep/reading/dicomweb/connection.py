@@ -1,0 +1,156 @@
+"""Requests to one server: credentials, time-outs, retries, and failures in words that hold no secret."""
+
+import ipaddress
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+
+from lmep.errors import BadOption, Unreadable
+
+Result = TypeVar("Result")
+
+WAITS = (0.5, 2.0)  #: seconds before each retry
+_LONGEST_WAIT = 30
+_PASSING = {408, 429, 500, 502, 503, 504}
+_RESOURCE = re.compile(
+    r"(.*?)(?:/studies(?:/([^/]+)(?:/series(?:/([^/]+)(?:/instances(?:/([^/]+))?)?)?)?)?)?"
+)
+
+
+class Unreachable(Unreadable):
+    """The server as a whole fails, so that asking it for something else is of no use."""
+
+
+class Address(NamedTuple):
+    """The parts of a URL that names a service, or a study, series or instance in it."""
+
+    service: str
+    study: str | None
+    series: str | None
+    instance: str | None
+
+    @classmethod
+    def of(cls, url: str) -> "Address":
+        parts = _RESOURCE.fullmatch(url)
+        return cls(parts[1], *parts.groups()[1:]) if parts else cls(url, None, None, None)
+
+
+class Connection:
+    """One service, as this process has found it lately."""
+
+    def __init__(self, service: str) -> None:
+        self.service = service
+        self._threads = threading.local()
+        self.forgive()
+
+    def forgive(self) -> None:
+        self._failures, self._rest_until = 0, 0.0
+
+    @property
+    def timeout(self) -> float:
+        setting = os.environ.get("LMEP_PACS_TIMEOUT") or "30"
+        if not re.fullmatch(r"\d*\.?\d+", setting) or not float(setting):
+            raise BadOption("LMEP_PACS_TIMEOUT must be a number of seconds above 0")
+        return float(setting)
+
+    def attempt(self, request: Callable[[requests.Session], Result]) -> Result:
+        """The result of `request`, tried again after a failure that may pass."""
+        if time.monotonic() < self._rest_until:
+            raise Unreachable("the server has stopped answering: run again when it is back")
+        if not hasattr(self._threads, "session"):
+            self._threads.session = requests.Session()
+        self._threads.session.auth = credentials(self.service)
+        # A server that is gone must not cost each of a thousand instances its retries and time-outs.
+        waits = list(WAITS if self._failures < 2 else ())
+        while True:
+            try:
+                result = request(self._threads.session)
+            except requests.RequestException as error:
+                if waits and _may_pass(error):
+                    time.sleep(max(waits.pop(0), _asked_wait(error)))
+                    continue
+                self._failures += _may_pass(error)
+                if self._failures >= 2 and _timed_out(error):
+                    self._rest_until = time.monotonic() + self.timeout
+                raise _in_words(error) from None  # the library's error may quote a header
+            self.forgive()
+            return result
+
+
+@cache
+def connection(service: str) -> Connection:
+    return Connection(service)
+
+
+def credentials(service: str) -> Any:
+    """What the environment gives to sign requests with, in a form that `requests` takes."""
+    token, user = os.environ.get("LMEP_PACS_TOKEN", "").strip(), os.environ.get("LMEP_PACS_USER")
+    if not (token or user):
+        return None
+    if not is_private(service) and os.environ.get("LMEP_PACS_ALLOW_HTTP") != "1":
+        raise BadOption("credentials would travel unencrypted: use https, or set LMEP_PACS_ALLOW_HTTP=1")
+    if not token:
+        return os.fsencode(user or ""), os.fsencode(os.environ.get("LMEP_PACS_PASSWORD", ""))
+    if not re.fullmatch(r"[!-~]+", token):
+        raise BadOption("LMEP_PACS_TOKEN holds spaces or other characters that no token has: give it alone")
+
+    def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    return sign
+
+
+def is_private(url: str) -> bool:
+    """Whether what is sent to `url` is encrypted, or stays on this machine."""
+    parts = urlsplit(url)
+    try:
+        return parts.scheme == "https" or ipaddress.ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        return parts.hostname == "localhost"
+
+
+def _may_pass(error: requests.RequestException) -> bool:
+    if error.response is not None:
+        return error.response.status_code in _PASSING
+    return not isinstance(error, requests.exceptions.SSLError | ValueError)
+
+
+def _timed_out(error: requests.RequestException) -> bool:
+    return isinstance(error, requests.Timeout) or "timed out" in str(error)
+
+
+def _asked_wait(error: requests.RequestException) -> float:
+    asked = "" if error.response is None else error.response.headers.get("Retry-After", "")
+    return min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else 0
+
+
+def _in_words(error: requests.RequestException) -> Unreadable:
+    status = None if error.response is None else error.response.status_code
+    if isinstance(error, requests.exceptions.SSLError):
+        return Unreachable(
+            "the server's TLS certificate cannot be verified: name its authority's file in REQUESTS_CA_BUNDLE"
+        )
+    if _timed_out(error):
+        return Unreachable("the server timed out: run again, or raise LMEP_PACS_TIMEOUT")
+    if status in (401, 403):
+        return (Unreachable if status == 401 else Unreadable)(
+            f"the server refuses access (HTTP {status}): "
+            "set LMEP_PACS_TOKEN, or LMEP_PACS_USER and LMEP_PACS_PASSWORD"
+        )
+    if status in (404, 410):
+        return Unreadable(f"not on the server (HTTP {status}): check the URL, which often ends in /dicom-web")
+    if status:
+        return Unreadable(f"the server failed with HTTP {status}: run again later")
+    if isinstance(error, ValueError):
+        return Unreadable("the answer is not DICOMweb: check the URL, which often ends in /dicom-web")
+    return Unreachable(
+        "the server cannot be reached, or hung up: check the URL, or run again when it is back"
+    )
