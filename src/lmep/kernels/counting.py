@@ -132,6 +132,7 @@ class Counter:
 
 def _uniform_slot(code: Vector, points: int) -> Vector:
     """A uniform code is one run of ones, so its length and its first bit name it."""
+    code = code.to(np.min_scalar_type(2**points - 1))
     starts = code & ~(code << 1 | code >> (points - 1))
     below = starts - 1
     slot = code.apply("ctpop") * points + (below & (2 ** (points - 1) - 1)).apply("ctpop") - (points - 1)

@@ -5,7 +5,7 @@ whose rings would wrap round a side are left out as a mask's are: by `keep`.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,9 @@ from lmep.kernels import rings
 from lmep.kernels.counting import Counter, Tally
 from lmep.kernels.jit import Kernel, kernel
 from lmep.kernels.rules import RULES
-from lmep.kernels.simd import Array, Vector, block, constant, flat, loop, maximum, minimum, when
+from lmep.kernels.simd import Array, Vector, block, constant, flat, loop, maximum, minimum, scratch, when
 
-LANES = 64  #: the most centres in one vector
+LANES = 64  #: centres in one vector of codes
 
 
 class Pattern(NamedTuple):
@@ -55,7 +55,7 @@ def encode(pattern: Pattern, image: NDArray[Any], t: int = 0) -> NDArray[Any]:
     """The codes of every centre, as (maps, rows - 2 radius, columns - 2 radius)."""
     rows, width = image.shape[-2:]
     edge = pattern.radius
-    codes = np.empty((pattern.maps, rows * width + LANES), np.min_scalar_type(2**pattern.points - 1))
+    codes = np.empty((pattern.maps, rows * width + LANES), _code_type(pattern))
     _encoder(pattern)(flat(image, _spare(image, edge)), rows, width, t, codes)
     return codes[:, : rows * width].reshape(-1, rows, width)[:, edge:-edge, edge:-edge]
 
@@ -71,7 +71,7 @@ def _counter(pattern: Pattern, form: str) -> tuple[Kernel, Tally]:
     ) -> None:  # fmt: skip
         counter = Counter(tally, workspace)
         for at, fresh, codes in _walk(pattern, image, rows, width, t):
-            kept = (keep.load(at % period, fresh.lanes) != 0) & fresh
+            kept = (keep.load(at % period, LANES) != 0) & fresh
             with when(kept.bits() != 0):
                 counter.add(codes(), kept)
         counter.finish(bins, counts)
@@ -112,27 +112,39 @@ def _walk(
     pattern: Pattern, image: Array, rows: Vector, width: Vector, t: Vector
 ) -> Iterator[tuple[Vector, Vector, Callable[[], list[Vector]]]]:
     """Loop over vectors of centres: where each starts, which lanes are new, and a way to get their codes."""
-    size = rings.working_type(image.dtype, pattern.points, pattern.radius).itemsize
-    lanes = LANES if size <= 2 else 64 // size  # a ring of interpolated values must fit the registers
-    code_type = np.uint8 if size <= 2 else f"u{size}"
     first = pattern.radius * (width + 1)
     stop = rows * width - first
-    last = maximum(stop - lanes, first)  # the last vector overlaps the one before it, if there is one
-    lane = constant(list(range(lanes)), np.int8)
-    for start in loop(first, stop, lanes):
+    last = maximum(stop - LANES, first)  # the last vector overlaps the one before it, if there is one
+    lane = constant(list(range(LANES)), np.int8)
+    for start in loop(first, stop, LANES):
         at = minimum(start, last)
+        fresh = (lane >= start - at) & (lane < minimum(stop - at, LANES))
+        yield at, fresh, partial(_codes, pattern, image, rows, width, t, at)
+
+
+def _codes(
+    pattern: Pattern, image: Array, rows: Vector, width: Vector, t: Vector, at: Vector
+) -> list[Vector]:
+    """The codes of LANES centres, made in parts so small that their rings fit the registers."""
+    size = rings.working_type(image.dtype, pattern.points, pattern.radius).itemsize
+    lanes = LANES // size
+    codes = scratch(_code_type(pattern), pattern.maps, LANES)
+    for part in loop(0, LANES, lanes):
 
         @cache
-        def load(plane: int, down: int, right: int, at: Vector = at) -> Vector:
-            return image.load(at + ((plane * rows + down) * width + right), lanes)
+        def load(plane: int, down: int, right: int, start: Vector = at + part) -> Vector:
+            return image.load(start + ((plane * rows + down) * width + right), lanes)
 
-        def codes(load: Callable[[int, int, int], Vector] = load) -> list[Vector]:
-            centre, ring = rings.sample(lambda p, *to: load(p % pattern.planes, *to), *pattern[2:4])
-            return [
-                rings.pack(bits, code_type) for bits in RULES[pattern.rule](centre, ring, pattern.maps, t)
-            ]
+        centre, ring = rings.sample(
+            lambda p, *to: load(p % pattern.planes, *to), pattern.points, pattern.radius
+        )
+        for index, bits in enumerate(RULES[pattern.rule](centre, ring, pattern.maps, t)):
+            codes[index, part] = rings.pack(bits, f"u{size}", zero=minimum(t, 0))
+    return [codes.load((index, 0), LANES) for index in range(pattern.maps)]
 
-        yield at, (lane >= start - at) & (lane < minimum(stop - at, lanes)), codes
+
+def _code_type(pattern: Pattern) -> np.dtype[Any]:
+    return np.min_scalar_type(2**pattern.points - 1)
 
 
 def _spare(image: NDArray[Any], radius: int) -> int:

@@ -36,11 +36,14 @@ def working_type(dtype: np.dtype[Any], points: int, radius: int) -> np.dtype[Any
     return np.dtype(np.float64 if dtype.kind == "f" else np.int32 if dtype.itemsize <= 2 else np.int64)
 
 
-def pack(bits: list[Vector], dtype: Any) -> Vector:
-    """The codes in which bit p is `bits[p]`."""
-    code = constant(0, dtype, bits[0].lanes)
+def pack(bits: list[Vector], dtype: Any, zero: Vector | int = 0) -> Vector:
+    """The codes in which bit p is `bits[p]`.
+
+    Given a `zero` that it cannot see through, LLVM keeps each bit as one masked addition, not two steps.
+    """
+    code = constant(zero, dtype, bits[0].lanes)
     for p, bit in enumerate(bits):
-        code = where(bit, code | (1 << p), code)
+        code = where(bit, code + (1 << p), code)
     return code
 
 
