@@ -51,7 +51,9 @@ def test_only_allowed_rows_are_sighted():
     assert 1 not in [place.row for place in places]
 
 
-@pytest.mark.parametrize("image", [np.full((80, 80), 7), np.full((80, 80), np.nan), IMAGES[0][:20], IMAGES[0][:, :35]])
+@pytest.mark.parametrize(
+    "image", [np.full((80, 80), 7), np.full((80, 80), np.nan), IMAGES[0][:20], IMAGES[0][:, :35]]
+)
 def test_flat_and_narrow_images_have_none(image):
     assert len(find_landmarks(image).points) == 0
     assert seen(image) == []

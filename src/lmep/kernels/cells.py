@@ -42,7 +42,7 @@ def _measure(image: Array, out: Array) -> None:
             edges = xx + yy
             measures = (
                 grey / 255,
-                (edges.apply("sqrt") + 1).apply("log2") / 5.5,
+                (128 * edges.apply("sqrt") / (grey + 32) + 1).apply("log2") / 6.5,
                 ((xx - yy) * (xx - yy) + 4 * xy * xy).apply("sqrt") / (edges + 0.1),
                 0.5 + 0.5 * signed / (spots + 0.1),
                 (spots / (edges + spots + 0.1)).apply("sqrt"),
@@ -53,7 +53,7 @@ def _measure(image: Array, out: Array) -> None:
 
 @kernel
 def measure_blocks(image: Floats, out: Floats) -> None:
-    """Grey level, contrast, coherence, skew and fineness of each block, from 0 to about 1.
+    """Grey level, Weber contrast, coherence, skew and fineness of each block, from 0 to about 1.
 
     `image` has a border of one pixel, and `out` is (5, rows, columns), with columns a multiple of 4.
     """

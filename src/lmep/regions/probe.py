@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,9 +41,12 @@ class Probe:
         self.layer = int(np.abs(np.log(np.divide(SIZES, math.sqrt(pixels)))).argmin())
         self._cell = SIZES[self.layer] // (2 * _STEPS)
         self._weights = self._coverage(*patch.box[2:])
-        self.code = encode(
-            Cells(patch, self._cell).histograms(self._weights, np.zeros((1, 2), np.int64))[0][0]
-        )
+        cells, corner = Cells(patch, self._cell), np.zeros((1, 2), np.int64)
+        self.code: Floats = encode(cells.histograms(self._weights, corner)[0][0])
+        ninths, areas = _ninths(cells, self._weights, corner)
+        # The likeness of each ninth to its counterpart centres a lesion. Its likeness to the whole, which
+        # counts as much, keeps a box from lying across two tissues whose mixture happens to fit.
+        self._layout, self._areas = (ninths - self.code) / 2, areas[:, 0]
 
     def box_at(self, x: float, y: float, extent: Extent) -> Box:
         """A box of the region's size around a point, in original pixels, moved or cut to lie in `extent`.
@@ -69,10 +73,11 @@ class Probe:
         around = Patch(frame, area.window, Box(left, top, width + columns * cell, height + rows * cell))
         corners = np.indices((columns + 1, rows + 1)).reshape(2, -1).T
         weights = self._weights if (width, height) == self._patch.box[2:] else self._coverage(width, height)
-        histograms, shares = Cells(around, cell).histograms(weights, corners)
-        misfit = np.square(encode(histograms) - code).sum(axis=1)
+        ninths, areas = _ninths(Cells(around, cell), weights, corners)
+        misfit = self._areas @ np.square(ninths - (code + self._layout)).sum(axis=2)
+        data = areas.sum(axis=0)
         misfit += np.abs(corners - before).sum(axis=1)  # of equal fits, the box that moves least
-        across, down = corners[np.where(shares >= shares.max() / 2, misfit, np.inf).argmin()] * cell
+        across, down = corners[np.where(data >= data.max() / 2, misfit, np.inf).argmin()] * cell
         return (left + across + width / 2) / scale_x, (top + down + height / 2) / scale_y
 
     def describe(self, box: Box, area: Patch) -> NDArray[np.float32]:
@@ -90,6 +95,17 @@ class Probe:
         return coverage(
             np.ones((height, width), bool) if mask is None else _fitted(mask, width, height), self._cell
         )
+
+
+def _ninths(cells: Cells, weights: Floats, corners: NDArray[np.int64]) -> tuple[Floats, Floats]:
+    """The codes of a 3 x 3 grid over `weights` at each corner, and the number of cells of data in each."""
+    down, across = (pairwise(round(side * third / 3) for third in range(4)) for side in weights.shape)
+    parts = [
+        cells.histograms(weights[top:bottom, left:right], np.add(corners, (left, top)))
+        for (top, bottom), (left, right) in product(down, across)
+    ]
+    histograms, areas = map(np.stack, zip(*parts, strict=True))
+    return encode(histograms), areas
 
 
 def _placed(x: float, y: float, width: int, height: int, area: Box) -> Box:

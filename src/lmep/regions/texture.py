@@ -20,12 +20,13 @@ class _Histogram(NamedTuple):
 
 _BLOCK_MEASURES = ("grey", "contrast", "coherence", "skew", "fineness")
 _SCALES = 3
-_TEXTURE = (("contrast", 5, 0.7), ("coherence", 3, 0.8), ("skew", 3, 1.0), ("fineness", 3, 1.0))
 _HISTOGRAMS = (
-    _Histogram("grey", 0, 12, 1.0),
-    _Histogram("red", 0, 5, 0.6),
-    _Histogram("blue", 0, 5, 0.6),
-    *(_Histogram(name, scale, bins, weight) for scale in range(_SCALES) for name, bins, weight in _TEXTURE),
+    _Histogram("grey", 0, 12, 0.7),
+    _Histogram("red", 0, 5, 0.45),
+    _Histogram("blue", 0, 5, 0.45),
+    *(_Histogram("contrast", scale, 5, weight) for scale, weight in enumerate((0.7, 0.9, 0.7))),
+    *(_Histogram("coherence", scale, 3, weight) for scale, weight in enumerate((0.7, 1.0, 0.7))),
+    *(_Histogram(measure, scale, 3, 0.7) for measure in ("skew", "fineness") for scale in range(_SCALES)),
 )
 _FIRSTS = np.cumsum([0, *(histogram.bins for histogram in _HISTOGRAMS)])[:-1]
 _FIRST = {histogram[:2]: int(first) for histogram, first in zip(_HISTOGRAMS, _FIRSTS, strict=True)}
@@ -56,12 +57,12 @@ class Cells:
             count_softly(measures[name, scale], BLOCK << scale, cell, _FIRST[name, scale], bins, self._counts)
 
     def histograms(self, weights: Floats, corners: NDArray[np.int64]) -> tuple[Floats, Floats]:
-        """The histograms under `weights` at each corner (x, y, in cells), and the share of data under it."""
+        """The histograms under `weights` at each corner (x, y, in cells), and the cells of data under it."""
         sums = np.empty((len(corners), BINS), np.float32)
         pool(self._counts, self._shares, np.ascontiguousarray(weights), np.ascontiguousarray(corners), sums)
         totals = sums.sum(axis=1) / len(_HISTOGRAMS)
         sums /= np.maximum(totals, 1e-6)[:, None]
-        return sums, totals / weights.sum()
+        return sums, totals
 
 
 def encode(histograms: Floats) -> Floats:
@@ -73,7 +74,7 @@ def is_blank(histograms: Floats) -> NDArray[np.bool_]:
     """Which windows are flat, or hold only the faint noise of a black background such as the air in CT."""
     faintest, faint = (histograms[:, _FIRST["contrast", _SCALES - 1] + step] for step in range(2))
     flat = np.minimum(faintest, histograms[:, _FIRST["contrast", 0]]) > 0.95
-    return flat | (histograms[:, _FIRST["grey", 0]] > 0.75) & (faintest + faint > 0.95)
+    return flat | (histograms[:, _FIRST["grey", 0]] > 0.75) & (faintest + faint > 0.85)
 
 
 def coverage(mask: NDArray[np.bool_], cell: int) -> Floats:

@@ -43,8 +43,8 @@ def _windows(cells: Cells, side: int) -> Layer:
         for length, part in zip(cells.shape, (height, width), strict=True)
     )
     corners = np.column_stack([np.tile(lefts, len(tops)), np.repeat(tops, len(lefts))])
-    histograms, shares = cells.histograms(np.ones((height, width), np.float32), corners)
-    kept = (shares >= shares.max() / 2) & (shares > 0) & ~is_blank(histograms)
+    histograms, data = cells.histograms(np.ones((height, width), np.float32), corners)
+    kept = (data >= data.max() / 2) & (data > 0) & ~is_blank(histograms)
     codes = np.rint(encode(histograms[kept])).astype(np.uint8)
     return Layer(codes, corners[kept] + (width / 2, height / 2))
 
