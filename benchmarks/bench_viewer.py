@@ -27,12 +27,16 @@ HITS, CLIENTS = 24, 20
 # Seconds from an action until each condition holds, by the page's own clock.
 TIME_UNTIL = """async () => {
     const all = selector => document.querySelectorAll(selector);
+    let changed;
+    const observer = new MutationObserver(() => changed?.());
+    observer.observe(document.body, {subtree: true, childList: true, attributes: true});
     const start = performance.now(), times = [];
     %s;
     for (const holds of [%s]) {
-        while (!holds()) await new Promise(resolve => setTimeout(resolve, 1));
+        while (!holds()) await new Promise(resolve => (changed = resolve));
         times.push((performance.now() - start) / 1000);
     }
+    observer.disconnect();
     return times;
 }"""
 
@@ -120,6 +124,26 @@ def looking(page):
     )
 
 
+def windowing(page, folder):
+    pixels = np.random.default_rng(0).integers(0, 4096, (4096, 3328)).astype(">u2")
+    (folder / "large.pgm").write_bytes(b"P5 3328 4096 65535\n" + pixels.tobytes())
+    page.locator("#files").set_input_files(folder / "large.pgm")
+    page.wait_for_selector("#query-pane[data-image^=u]")
+    page.wait_for_selector("#hits[aria-busy=false] img")
+    frames = page.evaluate(
+        """async () => {
+            const field = document.querySelector('#width'), times = [];
+            for (let step = 0; step <= 30; step++) {
+                field.value = 2000 + 50 * step;
+                field.dispatchEvent(new Event('change'));
+                times.push(await new Promise(requestAnimationFrame) / 1000);
+            }
+            return times;
+        }"""
+    )
+    yield figure("Between screens while the window of a 3328 x 4096 image changes", np.diff(frames))
+
+
 def browsing(page, server):
     reload(page, server, "by=label")
     listed = "all('#groups[aria-busy=false]').length"
@@ -190,6 +214,7 @@ def measure(folder):
             page = browser.new_page(viewport=LAPTOP)
             yield from clicks(page, server)
             yield from looking(page)
+            yield from windowing(page, folder)
             yield from browsing(page, server)
         yield figure("Decoding an uploaded slice", uploads)
         yield from crowd(server)

@@ -1,3 +1,4 @@
+import base64
 import csv
 import io
 import os
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lmep import Example, Index, describe, read
+from lmep import Example, Index, LmepError, describe, read
+from lmep.web import comparing, schemas
 from lmep.web.pixels import Array, Pixels
 from tests.web.collection import FORMULA, SLICES, write_picture
 from tests.web.running import serving
@@ -49,6 +51,17 @@ def test_pixels_come_at_full_depth(api, ct):
     np.testing.assert_array_equal(sent.to_frame().pixels, read(ct.path)[0].pixels)
     assert (sent.hounsfield, sent.patient, sent.label) == (True, "P1", "ct")
     assert "CompressedSamples" not in sent.model_dump_json()  # the patient's name
+
+
+def test_colour_and_padding_survive_the_trip(index, monkeypatch):
+    frame = index.read(index.items({"label": "noise"})[0])
+    frame.valid = frame.pixels > 100
+    back = Pixels.model_validate_json(Pixels.of(frame, None).model_dump_json()).to_frame()
+    for name in ("pixels", "colour", "valid"):
+        np.testing.assert_array_equal(getattr(back, name), getattr(frame, name))
+    monkeypatch.setattr("lmep.web.pixels.FRAME_BYTES", 1000)
+    with pytest.raises(LmepError, match="too large for a browser"):
+        Pixels.of(frame, None)
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", ">u2", "i4", "i8", "u8", "f2", ">f4", "f8"])
@@ -125,6 +138,16 @@ def test_no_route_takes_a_path(api, ct):
     assert api.get("images/1.dcm/pixels").status_code == 422
     sent = api.get(f"images/{ct.id}/pixels").json()
     assert Pixels.model_validate(sent).to_frame().path == "upload 4.dcm"
+
+
+def test_the_pyramid_is_compared_by_the_histogram_of_a_map(images, tmp_path):
+    with Index(tmp_path, "pyramid") as index:
+        index.add(images / "pictures", jobs=1)
+        first, second, *_ = ({"image": item.id} for item in index.items())
+        why = comparing.compare(index, schemas.Pair(query=first | {"region": (4, 4, 60, 50)}, hit=second))
+    assert (why.map, why.own_maps) == (comparing.FIRST_MAP, True)
+    assert [sum(side.values) for side in (why.query, why.hit)] == pytest.approx([1, 1])
+    assert Image.open(io.BytesIO(base64.b64decode(why.query.map))).size == (60, 50)
 
 
 def test_odd_indexes(tmp_path):

@@ -113,6 +113,13 @@ def test_a_decoder_that_dies_or_hangs_spares_the_server(inside, monkeypatch, tmp
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_decoder_deletes_the_upload_even_if_the_server_is_gone(tmp_path, ct, capsys):
+    (folder := tmp_path / f"{decoder.PREFIX}1").mkdir()
+    (folder / "scan").write_bytes(Path(ct.path).read_bytes())
+    assert decoder.main(str(folder), json.dumps(Recipe().to_json())) == 0
+    assert (json.loads(capsys.readouterr().out)["path"], folder.exists()) == ("scan", False)
+
+
 def test_the_limit_holds_with_and_without_a_stated_length(inside, monkeypatch):
     monkeypatch.setattr(uploading, "BODY_BYTES", 5000)
     start = b'--edge\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n'

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 
 from lmep import __version__
 from lmep.errors import LmepError
-from lmep.index import Example, Index
+from lmep.index import Index
 from lmep.text import printable
 from lmep.web import browsing, comparing, schemas, searching, uploading
 from lmep.web.guard import Guard
@@ -69,7 +69,8 @@ def _warm_up(index: Index) -> None:
         for item in index.items(limit=1):
             index.search(item)
             browsing.thumbnail(index, item.id)
-            index.search(Example(item, region=(0, 0, *(min(side, 64) for side in item.shape[::-1]))))
+            rows, columns = item.shape
+            index.search(item, region=(columns // 4, rows // 4, columns // 2, rows // 2))
 
 
 async def _problem(request: Request, error: Exception) -> JSONResponse:

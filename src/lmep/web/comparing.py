@@ -20,7 +20,7 @@ from lmep.web import schemas
 from lmep.web.opened import Opened, example_of
 
 STAND_IN = "lmep"  # whose maps are shown for a descriptor that has none
-FIRST_MAP = "contrast, level 1"  # of the pyramid's, the one in which the eye still finds the anatomy
+FIRST_MAP = "contrast, level 0"  # of the pyramid's, the one in which the eye still finds the anatomy
 MAP_SIDE = 512
 
 router = APIRouter()

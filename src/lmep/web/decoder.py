@@ -1,7 +1,9 @@
 """Decode one upload: `python -m lmep.web.decoder FOLDER RECIPE` prints a line for each frame."""
 
 import json
+import math
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ from lmep.web.pixels import Pixels
 
 DECODED_BYTES = 1_000_000_000  # a small file may unpack to far more than a browser tab can hold
 DECODED_FRAMES = 10_000
+PREFIX = "lmep-upload-"  #: of the name of an upload's folder
 REFUSED = 3  #: the exit status when the last line of standard error gives the cause, as JSON
 
 
@@ -26,6 +29,9 @@ def decode(folder: Path, recipe: Recipe) -> Iterator[Pixels]:
         raise Unreadable(
             f"it has {len(places):,} frames, past the limit of {DECODED_FRAMES:,}: use lmep search"
         )
+    _check_size(
+        sum(len(frames) * math.prod(frames.info(0).shape) for frames in files)
+    )  # a byte each, at least
     if len(files) > 1:
         places.sort(key=lambda place: ((info := place[0].info(place[1])).series, info.position or 0))
     size = 0
@@ -35,11 +41,15 @@ def decode(folder: Path, recipe: Recipe) -> Iterator[Pixels]:
         size += sum(
             values.nbytes for values in (frame.pixels, frame.colour, frame.valid) if values is not None
         )
-        if size > DECODED_BYTES:
-            raise Unreadable(f"its pixels take over {DECODED_BYTES // 10**6:,} MB: use lmep search")
+        _check_size(size)
         # A path stands in for a missing series or patient, but this one is about to go.
         unknown = {key: "" for key in ("series", "patient") if getattr(frame, key) == frame.path}
         yield Pixels.of(frame, recipe.window, path=os.path.basename(frame.path), **unknown)
+
+
+def _check_size(size: int) -> None:
+    if size > DECODED_BYTES:
+        raise Unreadable(f"its pixels take over {DECODED_BYTES // 10**6:,} MB: use lmep search")
 
 
 def _open(paths: list[Path], plane: str | None) -> list[Frames]:
@@ -73,6 +83,9 @@ def main(folder: str, recipe: str) -> int:
     except LmepError as error:
         print(f"\n{json.dumps(str(error).replace(os.path.join(folder, ''), ''))}", file=sys.stderr)
         return REFUSED
+    finally:
+        if os.path.basename(folder).startswith(PREFIX):  # the server may have been killed meanwhile
+            shutil.rmtree(folder, ignore_errors=True)
     return 0
 
 

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
 
 from lmep.descriptors.windows import Window
-from lmep.errors import BadOption
+from lmep.errors import BadOption, Unreadable
 from lmep.figures.display import display_window
-from lmep.reading import Box, Frame
+from lmep.reading import Box, Frame, to_grey
+
+FRAME_BYTES = 300_000_000  # in base64, it must fit one JavaScript string
 
 Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 # A file name that is not UTF-8 holds lone surrogates, which JSON cannot.
@@ -70,25 +72,33 @@ class Pixels(Facts):
         None, description="The annotated part that the id stands for, if not the whole."
     )
     window: Window | None = Field(None, description="The values that are shown black and white by default.")
-    pixels: Array = Field(description="Grey values.")
-    colour: Array | None = Field(None, description="Red, green and blue of each pixel.")
+    colour: bool = False
+    pixels: Array = Field(description="Grey values, or else red, green and blue for each pixel.")
     valid: Array | None = Field(None, description="0 where a pixel is padding or NaN.")
 
     @classmethod
     def of(cls, frame: Frame, window: Window | None, **known: Any) -> Self:
         """`frame` under the index's `window`, if any. What is `known` replaces what its file says."""
-        facts = {name: getattr(frame, name) for name in Facts.model_fields}
-        arrays = {name: getattr(frame, name) for name in ("pixels", "colour", "valid")}
-        packed = {name: Array.of(values) for name, values in arrays.items() if values is not None}
-        return cls(**facts | known, **packed, window=_shown(frame, window))
+        arrays = {"pixels": frame.pixels if frame.colour is None else frame.colour, "valid": frame.valid}
+        if sum(values.nbytes for values in arrays.values() if values is not None) > FRAME_BYTES:
+            raise Unreadable(
+                f"a frame of over {FRAME_BYTES // 10**6} MB is too large for a browser: cut it into tiles"
+            )
+        return cls.model_validate(
+            {name: getattr(frame, name) for name in Facts.model_fields}
+            | {name: Array.of(values) for name, values in arrays.items() if values is not None}
+            | {"window": _shown(frame, window), "colour": frame.colour is not None}
+            | known
+        )
 
     def to_frame(self) -> Frame:
         """The frame again. Its path is a mere caption, so that no client can name a file to open."""
+        colour = self.pixels.shaped(*self.shape, 3) if self.colour else None
         return Frame(
             **{name: getattr(self, name) for name in Facts.model_fields if name != "path"},
             path=f"upload {PureWindowsPath(self.path).name}",  # which splits at either slash
-            pixels=self.pixels.shaped(*self.shape),
-            colour=self.colour.shaped(*self.shape, 3) if self.colour else None,
+            pixels=self.pixels.shaped(*self.shape) if colour is None else to_grey(colour),
+            colour=colour,
             valid=self.valid.shaped(*self.shape) != 0 if self.valid else None,
         )
 

@@ -20,7 +20,7 @@ from fastapi.responses import StreamingResponse
 
 from lmep.descriptors import Recipe
 from lmep.errors import BadOption, Unreadable
-from lmep.web.decoder import REFUSED
+from lmep.web.decoder import PREFIX, REFUSED
 from lmep.web.opened import Opened
 
 UPLOAD_BYTES = 500_000_000
@@ -46,7 +46,7 @@ async def decode(request: Request, index: Opened, files: list[UploadFile]) -> Li
 
 def _decode(files: list[UploadFile], recipe: Recipe) -> IO[bytes]:
     """A file without a name, so that nothing stays behind however the server ends, that holds the answer."""
-    with TemporaryDirectory(prefix="lmep-upload-") as folder, ExitStack() as on_failure:
+    with TemporaryDirectory(prefix=PREFIX) as folder, ExitStack() as on_failure:
         for file in files:
             _save(file, Path(folder))
         frames = on_failure.enter_context(TemporaryFile())

@@ -15,8 +15,8 @@ const by = () => state.by || usual;
 const listed = () => (state.group === null ? by() : "series");
 
 function choose(image) {
-  open(image.id);
   $("stage").focus(); // so that the arrow keys scroll the series
+  open(image.id);
 }
 
 function groupRow({ name, frames, cover }) {
@@ -105,7 +105,7 @@ export function showOpenSeries(series) {
   for (const entry of list.children) entry.ariaCurrent = entry.firstChild.value === series;
 }
 
-/** Returns a function that lists the collection anew, unless the user is far down in it. */
+/** Returns a function that lists the collection anew and says so, unless the user is busy with the list. */
 export function startCollection(info) {
   usual = info.labelled ? "label" : "series";
   $("by").onclick = ({ target }) => target.value && go({ by: target.value, group: null, find: "" });
@@ -117,5 +117,9 @@ export function startCollection(info) {
     target.tabIndex = 0;
   });
   const refresh = watch(["by", "group", "find"], browse);
-  return () => list.parentNode.scrollTop || refresh();
+  return () => {
+    const idle = !list.parentNode.scrollTop && !list.querySelector(":focus-visible");
+    if (idle) refresh();
+    return idle;
+  };
 }

@@ -28,7 +28,7 @@ export function hold(blobs) {
 export function frameOf(image) {
   return frames.get(image, async () => {
     const frame = await (isUpload(image) ? uploaded(image) : ask(`images/${encodeURIComponent(image)}/pixels`));
-    const { pixels, colour, valid, ...facts } = frame;
+    const { pixels, valid, ...facts } = frame;
     return { ...facts, raster: Raster.of(frame) };
   });
 }

@@ -46,8 +46,18 @@ export class Pane {
   }
 
   step(by) {
-    const to = Math.max(0, Math.min(this.series.length - 1, this.series.indexOf(this.image) + by));
-    if (this.series[to] && this.series[to] !== this.image) this.onStep(this.series[to]);
+    const from = this.series.indexOf(this.image);
+    const to = Math.max(0, Math.min(this.series.length - 1, from + by));
+    if (from >= 0 && to !== from) this.onStep(this.series[to]);
+  }
+
+  /** Take in slices that were indexed after this series was opened. */
+  async refresh() {
+    const { image } = this;
+    const series = image && (await seriesWith(image).catch(() => null));
+    if (!series || image !== this.image || series.length === this.series.length) return;
+    this.series = series;
+    this.show(image, this.#box);
   }
 
   rewindow() {

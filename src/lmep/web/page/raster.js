@@ -6,6 +6,7 @@ const ARRAYS = {
 };
 
 function unpack({ dtype, data }) {
+  if (Uint8Array.fromBase64) return new ARRAYS[dtype](Uint8Array.fromBase64(data).buffer);
   const text = atob(data);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
@@ -22,11 +23,15 @@ export class Raster {
   /** The raster of a frame from the server. Pixels that are not data become NaN, which is drawn black. */
   static of({ pixels, colour, valid, shape: [height, width] }) {
     const channels = colour ? 3 : 1;
-    let values = unpack(colour ?? pixels);
+    let values = unpack(pixels);
     if (valid) {
       const isData = unpack(valid);
       values = new (values.BYTES_PER_ELEMENT > 2 ? Float64Array : Float32Array)(values);
-      for (let i = 0; i < isData.length; i++) if (!isData[i]) values.fill(NaN, i * channels, (i + 1) * channels);
+      for (let start = isData.indexOf(0), end; start >= 0; start = isData.indexOf(0, end)) {
+        end = isData.indexOf(1, start);
+        if (end < 0) end = isData.length;
+        values.fill(NaN, start * channels, end * channels);
+      }
     }
     return new Raster(values, width, height, channels);
   }

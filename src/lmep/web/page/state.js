@@ -61,7 +61,9 @@ function apply(changes, moving = false) {
 export function go(changes) {
   settleAddress();
   apply(changes);
-  if (toAddress() !== (location.hash || "#")) history.pushState(null, "", toAddress());
+  const address = toAddress();
+  // Writing the address keeps the browser busy for a while, so the step's requests leave first.
+  setTimeout(() => address !== (location.hash || "#") && history.pushState(null, "", address));
 }
 
 /** Change the present step, as scrolling and dragging do. Browsers ration writes to the address. */

@@ -6,7 +6,7 @@ import { Recent } from "./recent.js";
 
 // A browser opens six connections to a server. Two stay free, so that a click never waits behind thumbnails.
 const AT_ONCE = 4;
-const blobs = new Recent(32e6, (blob) => blob.size);
+const sources = new Recent(32e6, (source) => source.length);
 const wanted = new WeakMap();
 const waiting = new Set();
 let running = 0;
@@ -33,13 +33,17 @@ async function work() {
   running -= 1;
 }
 
+/** An <img> cannot send the token, and a blob: address would cost another trip through the browser. */
+async function load(id, query) {
+  const bytes = new Uint8Array(await (await request(`images/${id}/thumbnail`, { query })).arrayBuffer());
+  return `data:image/jpeg;base64,${bytes.toBase64?.() ?? btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""))}`;
+}
+
 async function fill(node, { id, query }) {
-  const load = async () => (await request(`images/${id}/thumbnail`, { query })).blob();
   try {
-    const src = URL.createObjectURL(await blobs.get(JSON.stringify([id, query]), load));
+    const src = await sources.get(JSON.stringify([id, query]), () => load(id, { ...query }));
     const image = el("img", { src, alt: "", draggable: false });
     image.onload = () => {
-      URL.revokeObjectURL(src);
       node.querySelector("img")?.remove();
       node.firstChild.prepend(image);
       node.dataset.state = "ready";

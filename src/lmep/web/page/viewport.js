@@ -111,10 +111,10 @@ export class Viewport {
     const power = 10 ** Math.floor(Math.log10(room));
     const length = Number(([5, 2, 1].find((step) => step * power <= room) * power).toPrecision(1));
     const [x, middle, span] = [8, this.canvas.clientHeight / 2, length * perMillimetre];
-    Object.assign(pen, { fillStyle: "#c9d1d9", font: "11px system-ui", textAlign: "center" });
-    Object.assign(pen, { shadowColor: "#000", shadowBlur: 3 });
     pen.translate(x, middle);
     pen.rotate(-Math.PI / 2);
+    Object.assign(pen, { fillStyle: "#0009" }).fillRect(-span / 2 - 4, -4, span + 8, 22);
+    Object.assign(pen, { fillStyle: "#dfe4e9", font: "11px system-ui", textAlign: "center" });
     pen.fillRect(-span / 2, 0, span, 1);
     for (const end of [-span / 2, span / 2 - 1]) pen.fillRect(end, 0, 1, 5);
     pen.fillText(length < 1 ? `${length * 1000} µm` : `${length} mm`, 0, 14);
