@@ -87,6 +87,11 @@ def test_unused_high_bits_are_dropped(written):
     assert written(np.uint16([[0xFFF0, 0x10]]), BitsStored=12, HighBit=15)[0].pixels.tolist() == [[4095, 1]]
 
 
+def test_high_bit_is_followed_only_where_the_values_do(written):
+    assert written(np.uint16([[0x20, 0x10]]), BitsStored=12, HighBit=15)[0].pixels.tolist() == [[2, 1]]
+    assert written(np.uint16([[4095, 1]]), BitsStored=12, HighBit=15)[0].pixels.tolist() == [[4095, 1]]
+
+
 def test_one_bit_frames_need_not_start_on_a_byte(written):
     bits = noise((3, 5, 5), high=2)
     packed = pydicom.pixels.pack_bits(bits)

@@ -44,7 +44,8 @@ def test_labels_stay_text(table, tmp_path):
         CLEAN.replace(",", " , "),
         CLEAN.replace("x/", ".\\x\\"),
         CLEAN.replace("NA,,", "NA"),
-        CLEAN + CLEAN,
+        CLEAN + "\ufeff" + CLEAN,
+        CLEAN.replace("é", "e\u0301\xa0").replace("NA", "NA\0"),
     ],
 )
 def test_as_spreadsheets_save_it(table, text):

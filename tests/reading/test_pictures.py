@@ -54,6 +54,16 @@ def test_orientation_is_applied(tmp_path, suffix, orientation):
     assert_allclose(frame.pixels.astype(int), np.array(ImageOps.exif_transpose(image)), atol=2)
 
 
+def test_a_jpeg_may_have_a_trailer_and_a_bmp_a_long_header(tmp_path):
+    rgb = np.full((6, 5, 3), [200, 40, 90], np.uint8)
+    (tmp_path / "a.jpg").write_bytes(imagecodecs.jpeg8_encode(rgb) + b"video \xff\xda")
+    assert_allclose(lmep.read(tmp_path / "a.jpg")[0].colour.astype(int), rgb, atol=2)
+    Image.fromarray(rgb).save(path := tmp_path / "a.bmp")
+    short = path.read_bytes()
+    path.write_bytes(short[:10] + np.uint32([138, 124]).tobytes() + short[18:54] + bytes(84) + short[54:])
+    assert_array_equal(lmep.read(path)[0].colour, rgb)
+
+
 def test_deep_pictures_keep_their_own_scale(tmp_path):
     deep = noise((5, 7), np.uint16, high=4096)
     contents = [
@@ -78,6 +88,16 @@ def test_every_tiff_page_at_full_depth(tmp_path, dtype, options):
     pages = noise((5, 20, 18), dtype, ends.min, ends.max)
     tifffile.imwrite(path := tmp_path / "a.tif", pages, **options)
     assert_array_equal(stack(lmep.read(path)), pages)
+
+
+@pytest.mark.parametrize("compression", [None, "lzw", "zlib", "packbits"])
+@pytest.mark.parametrize("byteorder", "<>")
+def test_one_plain_tiff_image(tmp_path, compression, byteorder):
+    options = {"compression": compression, "byteorder": byteorder, "predictor": compression == "zlib"}
+    for values in (noise((9, 7)), noise((9, 7, 3)), noise((9, 7, 3), "u2", high=65536), noise((1, 7), "u2")):
+        tifffile.imwrite(path := tmp_path / "a.tif", values, rowsperstrip=4, **options)
+        frame = lmep.read(path)[0]
+        assert_array_equal(frame.pixels if values.ndim == 2 else frame.colour, values, strict=True)
 
 
 def test_planes_depths_and_channels_of_one_page(tmp_path):

@@ -26,6 +26,7 @@ class Codestream(NamedTuple):
     bits: int
     states_colour: bool = False  #: a JFIF or Adobe segment tells the decoder the colour space
     exif: bytes = b""
+    start: int = 0  #: of that marker, which lies past any thumbnail
 
     @classmethod
     def of(cls, data: bytes) -> "Codestream":
@@ -38,7 +39,7 @@ class Codestream(NamedTuple):
             marker, length = struct.unpack_from(">BH", data, at + 1)
             if marker in _FRAME_MARKERS:
                 bits, rows, columns, samples = struct.unpack_from(">BHHB", data, at + 4)
-                return cls(marker, rows, columns, samples, bits, states_colour, exif)
+                return cls(marker, rows, columns, samples, bits, states_colour, exif, at)
             if marker == _EXIF and data.startswith(b"Exif", at + 4):
                 exif = exif or data[at + 4 : at + 2 + length]
             states_colour |= marker in (_JFIF, _ADOBE)
@@ -52,7 +53,7 @@ class Codestream(NamedTuple):
         if self.kind == JPEG_LS:
             return imagecodecs.jpegls_decode(data)
         # The decoder would fill in the missing part with grey.
-        if data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        if not 0 < data.find(b"\xff\xda", self.start) < data.rfind(b"\xff\xd9"):
             raise Unreadable("truncated: the JPEG data has no end; copy or export it again")
         if self.samples == 3 and self.kind == LOSSLESS_JPEG:
             return imagecodecs.jpeg_decode(data, colorspace="RGB", outcolorspace="RGB")

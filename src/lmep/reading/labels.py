@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,6 +16,7 @@ from lmep.reading.locations import Source, is_url, locate
 
 _KNOWN = ("path", "label", "group", "frame", "region", "mask", "split")
 _TITLE_LINES = 50
+_BLANKS = " \0\u200b\ufeff"  # what exports and pasting leave around a cell, unseen
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ def _rows(table: Source) -> Iterator[tuple[int, dict[str, str]]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            cells, line = [cell.strip() for cell in row], skipped + reader.line_num
+            cells, line = [cell.strip(_BLANKS).strip() for cell in row], skipped + reader.line_num
             if any(cells[len(names) :]):
                 raise csv.Error(f"more cells than the header has; quote any cell that holds '{delimiter}'")
             if (
@@ -145,6 +147,8 @@ def _header(table: Source, text: str) -> tuple[int, str, list[str]]:
 
 
 def _annotation(cells: dict[str, str], mask: str | None) -> Annotation:
+    # A no-break space must not split one class into two that look alike.
+    cells = {name: unicodedata.normalize("NFC", cell.replace("\xa0", " ")) for name, cell in cells.items()}
     frame, region, split = (cells.get(name, "") for name in ("frame", "region", "split"))
     if frame and not re.fullmatch(r"[0-9]+([.,]0{1,2})?", frame):
         raise BadOption(f"a frame is a whole number, counted from 0, not '{frame}'")

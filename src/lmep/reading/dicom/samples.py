@@ -77,13 +77,14 @@ class Samples:
         flat = raw[(first - start) // 8 : (last - start) // 8].view(self._dtype)
         if self._halved:  # two pixels share their chrominance: Y Y Cb Cr
             return flat.reshape(-1, 4)[:, [0, 2, 3, 1, 2, 3]].reshape(*self.shape, 3)
-        if self.bits - 1 < self._high_bit < self._allocated and self._fills_high_bits(flat):
+        if self.bits <= self._high_bit < self._allocated and self._fills_high_bits(flat):
             flat >>= self._high_bit + 1 - self.bits
         return self._arranged(self._significant(flat, self.bits), self._planar)
 
     def _fills_high_bits(self, flat: Array) -> bool:
         """Whether the values really end at High Bit, which some writers set to 15 whatever they store."""
-        return bool((self._significant(flat.copy(), self.bits) != flat).any())
+        low_bits = flat & (1 << self._high_bit + 1 - self.bits) - 1
+        return not low_bits.any() or bool((self._significant(flat.copy(), self.bits) != flat).any())
 
     def _significant(self, values: Array, bits: int) -> Array:
         """`values` with only their low `bits` kept, and the sign extended if they have one."""

@@ -1,4 +1,4 @@
-"""The 8-bit formats that Pillow reads well: BMP, GIF, WebP, PBM, and JPEG in inks."""
+"""The 8-bit formats that Pillow reads well: rarer BMP, GIF, WebP, PBM, and JPEG in inks."""
 
 import threading
 import warnings
