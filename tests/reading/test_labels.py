@@ -66,6 +66,13 @@ def test_the_nearest_row_wins(table, tmp_path):
     assert labels.missing == (str(tmp_path / "gone.png"),)
 
 
+def test_a_row_may_name_a_series_on_a_server(table):
+    series = "http://127.0.0.1/web/studies/1/series"
+    labels = table(f"path,label\n.,here\n{series}/2/,there\n")
+    found = [labels.annotations(f"{series}/{uid}/instances/9") for uid in (2, 3)]
+    assert (found, labels.missing) == ([(Annotation("there"),), ()], ())
+
+
 def test_parts_of_one_image_may_differ(table, tmp_path):
     labels = table("path,label,frame,mask,split,group\nc.png,a,2.0,,Train,p\nc.png,b,,x/a.png,,\n")
     assert labels.annotations(tmp_path / "c.png") == (

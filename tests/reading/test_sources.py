@@ -52,6 +52,14 @@ def test_a_linked_file_keeps_its_name(tmp_path):
     assert lmep.read(tmp_path / "sub-01_T1w.dcm")[0].patient == "sub-01"
 
 
+def test_a_frame_has_the_path_that_the_walk_gave(tmp_path):
+    (root := tmp_path / "study").mkdir()
+    (root / "sub-02").symlink_to(dicom(tmp_path / "store/a.dcm").parent)
+    (path,) = [f"{each.folder}/{entry.name}" for each in walk(root) for entry in each.entries]
+    info = lmep.read(path).info(0)
+    assert (info.path, info.patient) == (str(root / "sub-02/a.dcm"), "sub-02")
+
+
 def test_masks_are_told_by_the_path_below_the_source(tmp_path):
     masks = [
         "masks/deep/1.png", "labelsTr/1.nii.gz", "a_mask.png", "a_mask_1.png", "A_SEG.nii.gz", "x.seg.nrrd",

@@ -8,7 +8,7 @@ from importlib import import_module
 from lmep.errors import BadOption, NotAnImage, Unreadable
 from lmep.reading.companions import header_of, stamp
 from lmep.reading.frames import PLANES, Frames, decoding
-from lmep.reading.locations import Source, is_url, locate
+from lmep.reading.locations import Source, absolute, is_url
 from lmep.reading.stored import GZIP, Stored
 
 # Each module has `load(stored, plane) -> Frames`. DICOM comes first, as its preamble may be a TIFF header.
@@ -55,14 +55,14 @@ def read(path: Source, plane: str | None = None) -> Frames:
     """
     if plane is not None and plane not in PLANES:
         raise BadOption(f"unknown plane '{plane}': use one of {', '.join(PLANES)}")
-    name = os.fspath(path)
+    name = absolute(path)
     with decoding():
         if is_url(name):
             from lmep.reading.dicomweb import retrieve
 
-            module, stored = "dicom.image", retrieve(locate(name))
+            module, stored = "dicom.image", retrieve(name)
         else:
-            stored = Stored.file(locate(name))
+            stored = Stored.file(name)
             module = _format_of(stored)
         frames: Frames = import_module(f"lmep.reading.{module}").load(stored, plane)
     return frames
@@ -70,10 +70,9 @@ def read(path: Source, plane: str | None = None) -> Frames:
 
 def reopen(path: Source, plane: str | None = None) -> Frames:
     """`read`, remembering the last few files, so that paging through a volume decompresses it once."""
-    if is_url(path):
-        return _remembered(locate(path), plane, None)
+    name = absolute(path)
     with decoding():
-        return _remembered(locate(path), plane, stamp(locate(path)))
+        return _remembered(name, plane, None if is_url(name) else stamp(name))
 
 
 @lru_cache(maxsize=8)

@@ -58,7 +58,8 @@ class LabelTable:
         if folder not in self._folders:
             real = folder if is_url(folder) else os.path.realpath(folder)
             above = os.path.dirname(folder if is_url(folder) else os.path.abspath(folder))
-            rows = self.rows.get(real) or (self._folder(above)[1] if above != folder else ())
+            at_top = above == folder or is_url(above) != is_url(folder)
+            rows = self.rows.get(real) or (() if at_top else self._folder(above)[1])
             self._folders[folder] = real, rows
         return self._folders[folder]
 

@@ -31,6 +31,12 @@ def locate(source: Source) -> str:
     return os.path.join(os.path.realpath(folder), base)
 
 
+def absolute(path: Source) -> str:
+    """`path` from the root, through the links that it names: their names may tell a class or a subject."""
+    name = os.fspath(path)
+    return locate(name) if is_url(name) or ".." in name else os.path.abspath(os.path.expanduser(name))
+
+
 def _canonical_url(url: str) -> str:
     # These messages leave the URL out, since it may hold a password.
     if "@" in url:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lmep.errors import Unreadable
 from lmep.reading.frames import LATER, Facts, Frames
 from lmep.reading.limits import check_size
-from lmep.reading.pixels import Array, Pixels, rescaled
+from lmep.reading.pixels import Array, Pixels, plain, rescaled
 from lmep.reading.volumes.voxels import Voxels
 
 # For each plane: the patient's axis (0 left, 1 back, 2 head) and its sign, along slices, rows and columns.
@@ -91,17 +91,22 @@ class Slices(Frames):
     def _decode(self, index: int) -> Pixels:
         time, level = divmod(index, self._depth)
         level = level if self._signs[0] > 0 else self._depth - 1 - level
-        first = level // self._slab * self._slab
-        with self._lock:
-            if not self._held or self._held[0] != (time, first):
-                self._held = None
-                levels = range(first, min(first + self._slab, self._depth))
-                self._held = (time, first), self._section(time, self._axes, levels)
-            slab = self._held[1]
-        values = np.array(slab[level - first, :: self._signs[1], :: self._signs[2]], order="C")
+        values = plain(self._level(time, level)[:: self._signs[1], :: self._signs[2]])
         if values.ndim == 3:
             return Pixels(rescaled(values[..., :3]))
         return Pixels(rescaled(values, self._volume.slope, self._volume.intercept), None, self._hounsfield)
+
+    def _level(self, time: int, level: int) -> Array:
+        """One slice as it is stored, for the caller to keep."""
+        if self._slab == 1:
+            return self._section(time, self._axes, range(level, level + 1)).squeeze(0)
+        first = level // self._slab * self._slab
+        with self._lock:
+            if not self._held or self._held[0] != (time, first):
+                self._held = None  # frees the last slab before the next is made
+                levels = range(first, min(first + self._slab, self._depth))
+                self._held = (time, first), self._section(time, self._axes, levels)
+            return np.array(self._held[1][level - first], order="C")
 
     def _section(self, time: int, axes: list[int], levels: range) -> Array:
         """Those levels of the first of `axes`, at one time point, with `axes` and then colour as its axes."""
@@ -121,8 +126,8 @@ class Slices(Frames):
             return False
         axes = sorted(volume.space, key=lambda axis: (volume.voxels.shape[axis] == 1, axis))
         levels = {volume.voxels.shape[axes[0]] * sixth // 6 for sixth in range(1, 6)}
-        sample = np.concatenate([self._section(0, axes, range(n, n + 1)).ravel() for n in sorted(levels)])
-        sample = sample[:: len(sample) // 100_000 | 1]
+        slices = (self._section(0, axes, range(level, level + 1))[0] for level in sorted(levels))
+        sample = np.concatenate([s[:: len(s) // 64 or 1, :: s.shape[1] // 64 or 1].ravel() for s in slices])
         return plainly_hounsfield(sample.astype(np.float64) * volume.slope + volume.intercept)
 
 

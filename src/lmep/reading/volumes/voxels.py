@@ -139,8 +139,12 @@ class Voxels:
         return all(other > axis or self.shape[other] == 1 for other in within)
 
     def section(self, ranges: Sequence[range]) -> Array:
-        """The part that `ranges` select, one for each axis, in this machine's byte order."""
-        out = np.empty([len(wanted) for wanted in ranges], self.dtype.newbyteorder("="))
+        """The part that `ranges` select, one for each axis, as a new array."""
+        sizes = [len(wanted) for wanted in ranges]
+        start, last = (int(np.dot([wanted[end] for wanted in ranges], self._strides)) for end in (0, -1))
+        if (length := last - start + self.dtype.itemsize) == math.prod(sizes) * self.dtype.itemsize:
+            return self._source.array(self._offset + start, length).view(self.dtype).reshape(sizes)
+        out = np.empty(sizes, self.dtype)
         self._copy(out, ranges, 0, self._offset)
         return out
 
