@@ -53,8 +53,11 @@ def against_faiss(name, index, vectors, queries):
         times = race(ours, lambda: canberra.search(queries[:1] + 0.5, K), rounds=2)
         yield speedup("The same", times[0] / len(queries), "FAISS flat, Canberra on x + 0.5", times[1], 60)
     else:
+        # By default FAISS would not use BLAS for so few queries, and take six times as long.
+        usual, faiss.cvar.distance_compute_blas_threshold = faiss.cvar.distance_compute_blas_threshold, 1
         times = race(lambda: index.nearest(queries, K), lambda: l2.search(queries, K), rounds=1)
-        yield speedup(f"`{name}`, {len(queries)} queries at once", times[0], "FAISS `IndexFlatL2`", times[1])
+        faiss.cvar.distance_compute_blas_threshold = usual
+        yield speedup(f"`{name}`, {len(queries)} queries at once", times[0], "FAISS with BLAS", times[1])
 
 
 def narrowed(name, index, queries):
