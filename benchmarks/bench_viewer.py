@@ -1,8 +1,7 @@
 """The viewer on 100,000 indexed frames, in a real browser and under 20 clients at once.
 
-Of the frames, 600 are whole CT slices in 30 series: those are clicked, and found. The rest are crops in a
-file each, which makes as many series as can be, the hardest case for browsing. The server, the browser and
-the clients share the machine.
+Of the frames, 600 are whole CT slices in 30 series. The rest are crops in a file each, which makes as many
+series as can be, the hardest case for browsing. The server, the browser and the clients share the machine.
 """
 
 import csv
@@ -95,18 +94,22 @@ def reload(page, server, state):
     page.wait_for_timeout(500)
 
 
-def clicks(page, server):
-    times = []
+def click_times(page, server, label):
+    """For clicks on 12 series with `label`: the times until the hits, and until all their thumbnails."""
+    times, shown = [], [f"all('#hits {part}').length === {HITS}" for part in ("li", "img")]
     for number in range(12):
-        reload(page, server, "by=label&group=slice")
-        click = f"all('#groups button')[{number}].click()"
-        times.append(
-            time_until(page, click, *(f"all('#hits {part}').length === {HITS}" for part in ("li", "img")))
-        )
-        assert page.locator("#hits .name", has_text="slice").count() == HITS, "the hits are not whole slices"
-    hits, thumbnails = zip(*times, strict=True)
-    yield figure(f"From a click to {HITS} hits on the page, {FRAMES:,} frames", hits, "100 ms")
-    yield figure("From the click to all their thumbnails, of 512 x 512 DICOM", thumbnails, "500 ms")
+        reload(page, server, f"by=label&group={label}")
+        times.append(time_until(page, f"all('#groups button')[{number}].click()", *shown))
+    return zip(*times, strict=True)
+
+
+def clicks(page, server):
+    # Crops have many close rivals, which makes their search the harder; slices have the dearer thumbnails.
+    for label, kind in (("crop 3", "a crop"), ("slice", "a 512 x 512 DICOM slice")):
+        hits, thumbnails = click_times(page, server, label)
+        yield figure(f"From a click on {kind} to {HITS} hits among {FRAMES:,} frames", hits, "100 ms")
+        yield figure("From that click to all their thumbnails", thumbnails, "500 ms")
+    assert page.locator("#hits .name", has_text="slice").count() == HITS, "the hits are not whole slices"
 
 
 def looking(page):
@@ -148,7 +151,7 @@ def browsing(page, server):
     reload(page, server, "by=label")
     listed = "all('#groups[aria-busy=false]').length"
     tabs = [time_until(page, f"all('#by button')[{number % 3}].click()", listed)[0] for number in range(9)]
-    yield figure("Listing the 5,000 patients, 99,430 series or 9 labels", tabs)
+    yield figure("Listing a page of 5,000 patients, 99,430 series or 9 labels", tabs)
     page.get_by_role("button", name="Patients").click()
     opened = []
     for number in range(9):

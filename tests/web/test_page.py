@@ -75,6 +75,9 @@ def test_the_window_works_at_full_depth(viewer, tmp_path):
     pixels[:, 1200:] += 1
     pixels[:200], pixels[-200:] = 0, 65_535
     tifffile.imwrite(tmp_path / "deep.tif", pixels, compression="zlib")
+    viewer.page.add_init_script(
+        "delete Uint8Array.fromBase64; delete Uint8Array.prototype.toBase64"
+    )  # older browsers
     viewer.open()
     viewer.page.locator("#files").set_input_files(tmp_path / "deep.tif")
     expect(viewer.query).to_contain_text("deep.tif")
@@ -82,6 +85,7 @@ def test_the_window_works_at_full_depth(viewer, tmp_path):
         viewer.page.locator(control).fill(value)
         viewer.page.keyboard.press("Enter")
     assert [viewer.grey(*viewer.at(x, 64)) for x in (32, 96)] == [0, 255]
+    expect(viewer.page.locator("#hits img")).to_have_count(9)
 
 
 def test_a_box_searches_by_region(viewer, index, ct):
@@ -93,6 +97,9 @@ def test_a_box_searches_by_region(viewer, index, ct):
     expect(viewer.page.locator("#hits-status")).to_contain_text("1 x 1")
     viewer.page.keyboard.press("Escape")
     viewer.expect_hits(index.search(ct, 24))
+    for key in ("c", "Shift+ArrowRight", "]"):
+        viewer.page.keyboard.press(key)
+    expect(viewer.page).to_have_url(re.compile("region=46,34,60,60"))
 
 
 def test_compare_mark_and_export_by_keyboard(viewer, index, ct):
@@ -170,6 +177,17 @@ def test_the_api_is_described_without_the_network(viewer):
     viewer.open()
     viewer.page.get_by_role("link", name="API").click()
     expect(viewer.page.locator("main")).to_contain_text("/api/images/{id}/thumbnail")
+
+
+def test_a_long_collection_comes_a_page_at_a_time(viewer, tmp_path):
+    with Index(tmp_path, "lbp") as index:
+        index.add_vectors([f"vector {number}" for number in range(70)], np.full((70, 59), 1 / 59))
+    with serving(tmp_path) as viewer.server:
+        viewer.open()
+        expect(viewer.groups).to_have_count(60)
+        expect(viewer.groups.first.locator(".thumbnail")).to_have_attribute("data-state", "missing")
+        viewer.groups.last.scroll_into_view_if_needed()
+        expect(viewer.groups).to_have_count(70)
 
 
 def test_an_index_of_regions_grows_while_it_is_shown(viewer, tmp_path):

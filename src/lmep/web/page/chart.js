@@ -3,7 +3,9 @@
 const PAD = 6;
 
 function paint(canvas, first, second) {
-  [canvas.width, canvas.height] = [canvas.clientWidth, canvas.clientHeight].map((side) => side * devicePixelRatio);
+  [canvas.width, canvas.height] = [canvas.clientWidth, canvas.clientHeight].map(
+    (side) => side * devicePixelRatio,
+  );
   const pen = canvas.getContext("2d");
   const all = [0, ...first, ...second];
   const [low, high] = [Math.min, Math.max].map((pick) => all.reduce((a, b) => pick(a, b)));
@@ -11,9 +13,15 @@ function paint(canvas, first, second) {
   const y = (value) => pad + ((high - value) / (high - low || 1)) * (canvas.height - 2 * pad);
   const step = (canvas.width - 2 * pad) / first.length;
   const width = step > 4 ? step - 1 : step;
-  const shared = first.map((a, i) => (a * second[i] > 0 ? Math.sign(a) * Math.min(Math.abs(a), Math.abs(second[i])) : 0));
+  const shared = first.map((a, i) =>
+    a * second[i] > 0 ? Math.sign(a) * Math.min(Math.abs(a), Math.abs(second[i])) : 0,
+  );
   const zero = shared.map(() => 0);
-  for (const [colour, from, to] of [["--shared", zero, shared], ["--query", shared, first], ["--accent", shared, second]]) {
+  for (const [colour, from, to] of [
+    ["--shared", zero, shared],
+    ["--query", shared, first],
+    ["--accent", shared, second],
+  ]) {
     pen.fillStyle = getComputedStyle(canvas).getPropertyValue(colour);
     pen.beginPath();
     to.forEach((value, i) => pen.rect(pad + i * step, y(value), width, y(from[i]) - y(value)));

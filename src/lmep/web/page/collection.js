@@ -37,8 +37,12 @@ function seriesTile({ name, frames, cover }) {
     { onclick: () => choose(cover), title: lines(cover.label, patientOf(cover), cover.path), value: name },
     thumbnail(cover, { box: cover.region }),
     frames > 1 && el("span.frames", { title: count(frames, "image") }, frames.toLocaleString("en")),
-    el("span.name", {}, seriesOf(cover)),
-    el("span.detail", {}, (by() !== "label" && cover.label) || (by() !== "patient" && patientOf(cover)) || cover.modality),
+    el("span.name", {}, seriesOf(cover, frames)),
+    el(
+      "span.detail",
+      {},
+      (by() !== "label" && cover.label) || (by() !== "patient" && patientOf(cover)) || cover.modality,
+    ),
   );
 }
 
@@ -53,7 +57,9 @@ async function addPage(signal, offset) {
   if (state.group !== null) query[by()] = state.group;
   try {
     const groups = await ask("groups", { query, signal });
-    const entries = groups.map((group) => el("li", {}, (query.by === "series" ? seriesTile : groupRow)(group)));
+    const entries = groups.map((group) =>
+      el("li", {}, (query.by === "series" ? seriesTile : groupRow)(group)),
+    );
     const focused = list.contains(document.activeElement) || document.activeElement === $("up");
     if (offset) list.append(...entries);
     else list.replaceChildren(...entries);
@@ -64,7 +70,8 @@ async function addPage(signal, offset) {
     if (!offset) list.parentNode.scrollTop = 0;
     if (!offset && focused) list.querySelector("button")?.focus();
     setStatus($("groups-status"), ...(list.children.length ? [] : ["empty", ...whyEmpty()]));
-    if (groups.length === PAGE) whenSeen(entries.at(-PAGE / 3), entries.at(-1), () => addPage(signal, offset + PAGE));
+    if (groups.length === PAGE)
+      whenSeen(entries.at(-PAGE / 3), entries.at(-1), () => addPage(signal, offset + PAGE));
   } catch (error) {
     setFailure($("groups-status"), "The collection cannot be listed", error);
   }

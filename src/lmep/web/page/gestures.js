@@ -32,7 +32,9 @@ const DRAGS = {
     const boxTo = (event) => {
       const [u, v] = corner(event);
       const dragged = Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) > 4;
-      return dragged && u !== x && v !== y ? [Math.min(x, u), Math.min(y, v), Math.abs(u - x), Math.abs(v - y)] : null;
+      return dragged && u !== x && v !== y
+        ? [Math.min(x, u), Math.min(y, v), Math.abs(u - x), Math.abs(v - y)]
+        : null;
     };
     return { move: (event) => viewport.set({ box: boxTo(event) }), end: (event) => pane.onBox(boxTo(event)) };
   },
@@ -68,14 +70,19 @@ export function addGestures(pane) {
   };
   canvas.onpointerleave = () => pane.point(null);
 
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    if (!viewport.frame) return;
-    const turn = Math.max(-40, Math.min(40, event.deltaY)); // a notch of any mouse; a touchpad sends less
-    if (event.ctrlKey || event.metaKey || pane.series.length < 2) return viewport.magnify(Math.exp(-turn / 160), event);
-    wheel = (wheel * turn > 0 ? wheel : 0) + turn;
-    if (Math.abs(wheel) < 40) return;
-    pane.step(Math.sign(wheel));
-    wheel = 0;
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      if (!viewport.frame) return;
+      const turn = Math.max(-40, Math.min(40, event.deltaY)); // a notch of any mouse; a touchpad sends less
+      if (event.ctrlKey || event.metaKey || pane.series.length < 2)
+        return viewport.magnify(Math.exp(-turn / 160), event);
+      wheel = (wheel * turn > 0 ? wheel : 0) + turn;
+      if (Math.abs(wheel) < 40) return;
+      pane.step(Math.sign(wheel));
+      wheel = 0;
+    },
+    { passive: false },
+  );
 }

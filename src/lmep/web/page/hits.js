@@ -22,7 +22,11 @@ async function searchBody() {
     query: await exampleOf(queryPlace()),
     like: await examples(state.like),
     unlike: await examples(state.unlike),
-    k: Number(state.k), exclude, per, where, distance: state.distance || null,
+    k: Number(state.k),
+    exclude,
+    per,
+    where,
+    distance: state.distance || null,
   };
 }
 
@@ -31,16 +35,26 @@ function card(hit) {
   const [name, patient] = [seriesOf(hit), patientOf(hit)];
   const markButton = (value, word) =>
     el(`button.mark.${value}`, {
-      value, tabIndex: -1, title: `Mark as ${word}`, "aria-label": `Mark hit ${hit.rank} as ${word}`,
+      value,
+      tabIndex: -1,
+      title: `Mark as ${word}`,
+      "aria-label": `Mark hit ${hit.rank} as ${word}`,
       onclick: () => mark(place, value),
     });
   const tile = el(
     "button.tile",
-    { onclick: () => go({ hit: place }), title: lines(hit.label, patient, hit.path, hit.frame && `Frame ${hit.frame}`) },
+    {
+      onclick: () => go({ hit: place }),
+      title: lines(hit.label, patient, hit.path, hit.frame && `Frame ${hit.frame}`),
+    },
     thumbnail(hit, { box: hit.region }),
     el("span.score", {}, el("span.rank", {}, `${hit.rank}`), el("span.distance", {}, distance(hit.distance))),
     el("span.name", {}, hit.label || patient || name),
-    el("span.detail", {}, dotted(hit.label && patient, (hit.label || patient) && name, hit.frame && `frame ${hit.frame}`)),
+    el(
+      "span.detail",
+      {},
+      dotted(hit.label && patient, (hit.label || patient) && name, hit.frame && `frame ${hit.frame}`),
+    ),
   );
   return el("li", { "data-place": place }, tile, markButton("like", "right"), markButton("unlike", "wrong"));
 }
@@ -122,6 +136,7 @@ export function startHits() {
   $("export-csv").onclick = ({ target }) => save(target, "hits.csv");
   $("export-sheet").onclick = ({ target }) => save(target, "hits.png");
   watch(["image", "region", "exclude", "per", "distance", "k", "where", "like", "unlike"], search);
+  $("query-pane").addEventListener("frame", showThumbnails); // whose units decide if they share its window
   watch(["hit"], showOpenHit);
   watch(["window"], async (signal) => {
     await pause(signal).catch(() => {});

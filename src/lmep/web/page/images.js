@@ -27,7 +27,9 @@ export function hold(blobs) {
 /** What is known of an image, with its `raster`. */
 export function frameOf(image) {
   return frames.get(image, async () => {
-    const frame = await (isUpload(image) ? uploaded(image) : ask(`images/${encodeURIComponent(image)}/pixels`));
+    const frame = await (isUpload(image)
+      ? uploaded(image)
+      : ask(`images/${encodeURIComponent(image)}/pixels`));
     const { pixels, valid, ...facts } = frame;
     return { ...facts, raster: Raster.of(frame) };
   });

@@ -12,7 +12,9 @@ const STEPS = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Inf
 /** Put a box of this size around (x, y), pushed inside the image. */
 function placeBox(change, x, y, ...size) {
   const [rows, columns] = query.frame.shape;
-  const [width, height] = size.map((side, axis) => Math.max(8, Math.min(axis ? rows : columns, Math.round(side))));
+  const [width, height] = size.map((side, axis) =>
+    Math.max(8, Math.min(axis ? rows : columns, Math.round(side))),
+  );
   const start = (middle, side, room) => Math.max(0, Math.min(room - side, Math.round(middle - side / 2)));
   change({ region: [start(x, width, columns), start(y, height, rows), width, height].join() });
 }
@@ -27,7 +29,13 @@ function centreBox() {
 function changeBox([right, down], factor) {
   if (!state.region || !query.frame) return;
   const [x, y, width, height] = toBox(state.region);
-  placeBox(adjust, x + width * (0.5 + right / 4), y + height * (0.5 + down / 4), width * factor, height * factor);
+  placeBox(
+    adjust,
+    x + width * (0.5 + right / 4),
+    y + height * (0.5 + down / 4),
+    width * factor,
+    height * factor,
+  );
 }
 
 function nudge([right, down]) {
@@ -37,28 +45,58 @@ function nudge([right, down]) {
 
 // What the list shows, what it does, the keys, and the action.
 const BINDINGS = [
-  ["Wheel, ↑ ↓", "Scroll the series; Page Up, Page Down, Home and End go further", Object.keys(STEPS), (key) => query.step(STEPS[key])],
-  ["Ctrl+wheel, + −", "Zoom", ["+", "=", "-"], (key) => eachViewport((view) => view.magnify(key === "-" ? 0.8 : 1.25))],
+  [
+    "Wheel, ↑ ↓",
+    "Scroll the series; Page Up, Page Down, Home and End go further",
+    Object.keys(STEPS),
+    (key) => query.step(STEPS[key]),
+  ],
+  [
+    "Ctrl+wheel, + −",
+    "Zoom",
+    ["+", "=", "-"],
+    (key) => eachViewport((view) => view.magnify(key === "-" ? 0.8 : 1.25)),
+  ],
   ["Double click, F", "Fit the image", ["f"], () => $("fit").click()],
   ["Right drag", "Set the window", []],
   ["Shift+drag", "Pan", []],
-  ["B, W, P", "Dragging draws a box, sets the window, or pans", ["b", "w", "p"], (key) => chooseTool({ b: "box", w: "window", p: "pan" }[key])],
+  [
+    "B, W, P",
+    "Dragging draws a box, sets the window, or pans",
+    ["b", "w", "p"],
+    (key) => chooseTool({ b: "box", w: "window", p: "pan" }[key]),
+  ],
   ["0 to 4", "Automatic window, or a CT preset", [..."01234"], (key) => choosePreset(Number(key))],
   ["C", "Put a box in the centre", ["c"], centreBox],
-  ["Shift+arrows", "Move the box; without one, pan", Object.keys(ARROWS).map((key) => `Shift+${key}`), (key) => nudge(ARROWS[key])],
+  [
+    "Shift+arrows",
+    "Move the box; without one, pan",
+    Object.keys(ARROWS).map((key) => `Shift+${key}`),
+    (key) => nudge(ARROWS[key]),
+  ],
   ["[ ]", "Shrink or grow the box", ["[", "]"], (key) => changeBox([0, 0], key === "[" ? 0.8 : 1.25)],
   ["← →", "Open the previous or next hit", ["ArrowLeft", "ArrowRight"], (key) => stepHit(ARROWS[key][0])],
-  ["Y, N", "Mark the open hit as right or wrong", ["y", "n"], (key) => state.hit && mark(state.hit, key === "y" ? "like" : "unlike")],
+  [
+    "Y, N",
+    "Mark the open hit as right or wrong",
+    ["y", "n"],
+    (key) => state.hit && mark(state.hit, key === "y" ? "like" : "unlike"),
+  ],
   ["R", "Search again with the marks", ["r"], searchAgain],
-  ["S", "Search from the open hit", ["s"], () => state.hit && $("adopt").click()],
-  ["Esc", "Close the hit, then remove the box", ["Escape"], () => go(state.hit ? { hit: "" } : { region: "" })],
+  ["S", "Search by the open hit", ["s"], () => state.hit && $("adopt").click()],
+  [
+    "Esc",
+    "Close the hit, then remove the box",
+    ["Escape"],
+    () => go(state.hit ? { hit: "" } : { region: "" }),
+  ],
   ["/", "Find in the collection; Tab and the arrows move through it", ["/"], () => $("find").focus()],
   ["O", "Open a file", ["o"], () => $("open").click()],
   ["?", "Show this list", ["?"], () => $("keys").showModal()],
 ];
 
 function onKey(event) {
-  const shortcut = event.metaKey || (event.ctrlKey !== event.altKey); // both together are AltGr, which types [ and ]
+  const shortcut = event.metaKey || event.ctrlKey !== event.altKey; // both together are AltGr, which types [ and ]
   if (event.defaultPrevented || shortcut || document.querySelector("dialog[open]")) return;
   if (event.target.matches("input:not([type=range]), select")) {
     if (event.key === "Escape") event.target.blur();

@@ -17,7 +17,8 @@ let listed = null; // and the one that the collection shows
 let refreshCollection = null;
 
 function start(info) {
-  for (const part of [startHits, startStage, startOptions, startMarks, startWhy, startUploads, startKeys]) part(info);
+  for (const part of [startHits, startStage, startOptions, startMarks, startWhy, startUploads, startKeys])
+    part(info);
   refreshCollection = startCollection(info);
 }
 

@@ -22,7 +22,11 @@ export function showMarks() {
   const applied = `${like}|${unlike}` === `${state.like}|${state.unlike}`;
   $("feedback").hidden = applied && !marks.size;
   $("again").disabled = applied;
-  $("marks-count").textContent = dotted(`${like.length} right`, `${unlike.length} wrong`, applied && "in use");
+  $("marks-count").textContent = dotted(
+    `${like.length} right`,
+    `${unlike.length} wrong`,
+    applied && "in use",
+  );
   $("marked").replaceChildren(...[...marks].map(preview));
 }
 

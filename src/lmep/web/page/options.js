@@ -30,14 +30,19 @@ export function offerFilters(keys) {
 
 export function startOptions(info) {
   const others = info.distances.filter((name) => name !== info.distance);
-  $("distance").append(el("option", { value: "" }, info.distance), ...others.map((name) => el("option", {}, name)));
+  $("distance").append(
+    el("option", { value: "" }, info.distance),
+    ...others.map((name) => el("option", {}, name)),
+  );
   for (const key of CHOICES) $(key).onchange = () => go({ [key]: $(key).value });
   watch(CHOICES, () => CHOICES.forEach((key) => ($(key).value = state[key])));
 
   $("filter-value").onfocus = suggestValues;
   $("filter").onsubmit = (event) => {
     event.preventDefault();
-    go({ where: [...new Set([...state.where, `${$("filter-key").value}=${$("filter-value").value.trim()}`])] });
+    go({
+      where: [...new Set([...state.where, `${$("filter-key").value}=${$("filter-value").value.trim()}`])],
+    });
     $("filter-value").value = "";
     $("filter-value").blur();
   };

@@ -23,7 +23,12 @@ export class Pane {
     this.viewport = new Viewport(el("canvas"), () => this.#annotate());
     this.badge = el("span.badge");
     this.corners = ["who", "what", "where", "how"].map((name) => el(`p.${name}`));
-    this.slider = el("input", { type: "range", min: 0, hidden: true, "aria-label": "Position in the series" });
+    this.slider = el("input", {
+      type: "range",
+      min: 0,
+      hidden: true,
+      "aria-label": "Position in the series",
+    });
     this.slider.oninput = () => this.onStep(this.series[this.slider.value]);
     this.status = el("div.status", { role: "status" });
     node.append(this.viewport.canvas, this.badge, ...this.corners, this.slider, this.status);
@@ -74,7 +79,8 @@ export class Pane {
     if (!known) setStatus(this.status, image && "loading", "Loading the image");
     let frame = null;
     try {
-      if (image) [frame, this.series] = await Promise.all([frameOf(image), known ? this.series : seriesWith(image)]);
+      if (image)
+        [frame, this.series] = await Promise.all([frameOf(image), known ? this.series : seriesWith(image)]);
       setStatus(this.status);
     } catch (error) {
       setFailure(this.status, "This image cannot be shown", error);
@@ -90,7 +96,8 @@ export class Pane {
     this.node.dataset.image = frame ? image : "";
     this.onFrame();
     // Neighbours are fetched ahead only once the user scrolls: at first they would delay the hits.
-    if (known) for (const by of AHEAD) if (this.series[at + by]) frameOf(this.series[at + by]).catch(() => {});
+    if (known)
+      for (const by of AHEAD) if (this.series[at + by]) frameOf(this.series[at + by]).catch(() => {});
   }
 
   #annotate() {
@@ -105,7 +112,8 @@ export class Pane {
     const { width, height } = frame.raster;
     const values = this.#pointer && frame.raster.at(...this.#pointer);
     const value = values?.some(Number.isNaN) ? "no data" : values?.map((each) => figure(each)).join(" ");
-    const spacing = frame.spacing && [...new Set(frame.spacing.map((mm) => figure(mm, 3)))].reverse().join(" × ");
+    const spacing =
+      frame.spacing && [...new Set(frame.spacing.map((mm) => figure(mm, 3)))].reverse().join(" × ");
     return [
       lines(patientOf(frame), frame.series_description, lastPart(frame.path)),
       lines(frame.label, dotted(frame.modality, frame.body_part), date(frame.study_date)),

@@ -1,8 +1,14 @@
 // Pixels at their full depth, and their picture under a window.
 
 const ARRAYS = {
-  uint8: Uint8Array, int8: Int8Array, uint16: Uint16Array, int16: Int16Array,
-  uint32: Uint32Array, int32: Int32Array, float32: Float32Array, float64: Float64Array,
+  uint8: Uint8Array,
+  int8: Int8Array,
+  uint16: Uint16Array,
+  int16: Int16Array,
+  uint32: Uint32Array,
+  int32: Int32Array,
+  float32: Float32Array,
+  float64: Float64Array,
 };
 
 function unpack({ dtype, data }) {
@@ -75,7 +81,11 @@ export class Raster {
         for (let x = 0; x < width; x++) words[to++] = 0xff000000 | (level(values[from++]) * 0x010101);
       } else {
         for (let x = 0; x < width; x++, from += 3) {
-          words[to++] = 0xff000000 | level(values[from]) | (level(values[from + 1]) << 8) | (level(values[from + 2]) << 16);
+          words[to++] =
+            0xff000000 |
+            level(values[from]) |
+            (level(values[from + 1]) << 8) |
+            (level(values[from + 2]) << 16);
         }
       }
     }

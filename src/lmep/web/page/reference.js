@@ -9,7 +9,8 @@ function kind(schema = {}) {
   if (name) return [el("a", { href: `#${name}` }, name)];
   if (schema.anyOf) return schema.anyOf.flatMap((each) => [" or ", ...kind(each)]).slice(1);
   if (schema.enum) return [schema.enum.join(" | ")];
-  if (schema.prefixItems) return [`[${schema.prefixItems.map((each) => each.title ?? each.type).join(", ")}]`];
+  if (schema.prefixItems)
+    return [`[${schema.prefixItems.map((each) => each.title ?? each.type).join(", ")}]`];
   if (schema.items) return ["list of ", ...kind(schema.items)];
   return [schema.type ?? ""];
 }
@@ -26,7 +27,8 @@ const contents = (name, part) =>
 function operation(path, method, { description, parameters = [], requestBody, responses }) {
   const rows = parameters.map(({ name, schema, description }) => row(name, schema, description));
   return el(
-    "section", {},
+    "section",
+    {},
     el("h3", {}, el("b", {}, method.toUpperCase()), el("code", {}, path)),
     el("p", {}, description),
     el("table", {}, ...rows, ...contents("body", requestBody), ...contents("answer", responses[200])),
@@ -45,11 +47,15 @@ try {
     el("p", {}, schema.info.description),
     el("h2", {}, "Routes"),
     ...Object.entries(schema.paths).flatMap(([path, methods]) =>
-      Object.entries(methods).map(([method, details]) => operation(path, method, details))),
+      Object.entries(methods).map(([method, details]) => operation(path, method, details)),
+    ),
     el("h2", {}, "Schemas"),
     ...Object.entries(schema.components.schemas).map(model),
   );
-  Object.assign($("schema"), { hidden: false, href: URL.createObjectURL(new Blob([JSON.stringify(schema, null, 2)])) });
+  Object.assign($("schema"), {
+    hidden: false,
+    href: URL.createObjectURL(new Blob([JSON.stringify(schema, null, 2)])),
+  });
 } catch (error) {
   setFailure($("status"), "The API cannot be described", error);
 }

@@ -16,7 +16,8 @@ function chosenWindow(frame) {
   return (frame.hounsfield && presets[state.window]) || frame.window;
 }
 
-const chooseWindow = ([low, high]) => adjust({ window: [low, high].map((end) => within(high - low, end)).join(":") });
+const chooseWindow = ([low, high]) =>
+  adjust({ window: [low, high].map((end) => within(high - low, end)).join(":") });
 
 /** Take the typed width or level, and keep the other exactly, however it is rounded in its field. */
 function typeWindow({ target }) {
@@ -36,6 +37,7 @@ export const query = new Pane($("query-pane"), {
   onFrame() {
     showWindow();
     showOpenSeries(query.frame?.series);
+    query.node.dispatchEvent(new Event("frame"));
   },
   windowFor: chosenWindow,
 });
@@ -64,7 +66,8 @@ function showWindow() {
   $("preset").value = state.window.includes(":") ? "custom" : preset;
   [$("width").value, $("level").value] = frame ? widthAndLevel(query.viewport.window) : ["", ""];
   if (!state.image) {
-    const hint = "Pick an image on the left, or drop a file here. Then drag a box to search for one part of it.";
+    const hint =
+      "Pick an image on the left, or drop a file here. Then drag a box to search for one part of it.";
     setStatus(query.status, "empty", "Find images with a similar texture", hint);
   }
 }

@@ -5,9 +5,20 @@ import { takeToken } from "./api.js";
 // An image is the id of an indexed one, or "UPLOAD-FRAME" for one held in this tab.
 // A place is an image with an optional box: "12" or "12@x,y,width,height".
 const DEFAULTS = {
-  by: "", group: null, find: "",
-  image: "", region: "", window: "", hit: "",
-  exclude: "patient", per: "series", distance: "", k: "24", where: [], like: [], unlike: [],
+  by: "",
+  group: null,
+  find: "",
+  image: "",
+  region: "",
+  window: "",
+  hit: "",
+  exclude: "patient",
+  per: "series",
+  distance: "",
+  k: "24",
+  where: [],
+  like: [],
+  unlike: [],
 };
 
 export const state = fromAddress();
@@ -50,7 +61,9 @@ function run(watcher, moving) {
 }
 
 function apply(changes, moving = false) {
-  const changed = Object.keys(changes).filter((key) => JSON.stringify(changes[key]) !== JSON.stringify(state[key]));
+  const changed = Object.keys(changes).filter(
+    (key) => JSON.stringify(changes[key]) !== JSON.stringify(state[key]),
+  );
   Object.assign(state, changes);
   for (const watcher of watchers) {
     if (watcher.keys.some((key) => changed.includes(key))) run(watcher, moving);

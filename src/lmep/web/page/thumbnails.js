@@ -41,9 +41,10 @@ async function load(id, query) {
 
 async function fill(node, { id, query }) {
   try {
-    const src = await sources.get(JSON.stringify([id, query]), () => load(id, { ...query }));
+    const src = await sources.get(JSON.stringify([id, query]), () => load(id, query));
     const image = el("img", { src, alt: "", draggable: false });
     image.onload = () => {
+      if (wanted.get(node).query !== query) return; // the window has changed meanwhile
       node.querySelector("img")?.remove();
       node.firstChild.prepend(image);
       node.dataset.state = "ready";
@@ -75,7 +76,9 @@ export function thumbnail(image, { size = 256, box = null } = {}) {
 /** Fetch thumbnails under `window` now, in view or not. Each keeps its old picture until then. */
 export function fetchAll(nodes, window) {
   for (const node of nodes) {
-    wanted.get(node).query.window = window;
+    const { id, query } = wanted.get(node);
+    if (query.window === window) continue;
+    wanted.set(node, { id, query: { ...query, window } });
     observer.unobserve(node);
     waiting.add(node);
   }

@@ -12,7 +12,7 @@ const megabytes = (bytes) => `${Math.ceil(bytes / 1e6).toLocaleString("en")} MB`
 async function blobsOf(response) {
   const [blobs, reader] = [[], response.body.getReader()];
   let parts = [];
-  for (let step; !(step = await reader.read()).done; ) {
+  for (let step; !(step = await reader.read()).done;) {
     let chunk = step.value;
     for (let end; (end = chunk.indexOf(10)) >= 0; chunk = chunk.subarray(end + 1), parts = []) {
       blobs.push(new Blob([...parts, chunk.subarray(0, end)]));

@@ -29,7 +29,8 @@ export class Viewport {
     const { raster, spacing } = this.frame;
     const { clientWidth, clientHeight } = this.canvas;
     const tall = spacing ? spacing[0] / spacing[1] : 1;
-    const across = this.zoom * MARGIN * Math.min(clientWidth / raster.width, clientHeight / raster.height / tall);
+    const across =
+      this.zoom * MARGIN * Math.min(clientWidth / raster.width, clientHeight / raster.height / tall);
     const down = across * tall;
     const left = clientWidth / 2 - this.centre[0] * raster.width * across;
     const top = clientHeight / 2 - this.centre[1] * raster.height * down;
@@ -101,7 +102,10 @@ export class Viewport {
   #drawBox(pen, { left, top, across, down }) {
     const [x, y, width, height] = this.box;
     const outline = [left + x * across, top + y * down, width * across, height * down].map(Math.round);
-    for (const [strokeStyle, lineWidth] of [["#000a", 4], [getComputedStyle(this.canvas).color, 2]]) {
+    for (const [strokeStyle, lineWidth] of [
+      ["#000a", 4],
+      [getComputedStyle(this.canvas).color, 2],
+    ]) {
       Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(...outline);
     }
   }

@@ -18,10 +18,17 @@ function chartFigure({ query, hit, columns, histogram }) {
   const canvas = el("canvas", { role: "img", "aria-label": "Histograms of the query and the hit" });
   const caption = el("figcaption");
   const explain = (column) => {
-    const [lead, ...texts] = column === null
-      ? ["Shared,", "more in the query,", "more in the hit"]
-      : [`${columns[column]}:`, figure(query.values[column], 3), figure(hit.values[column], 3)];
-    caption.replaceChildren(lead, " ", el("span.of-query", {}, texts[0]), " ", el("span.of-hit", {}, texts[1]));
+    const [lead, ...texts] =
+      column === null
+        ? ["Shared,", "more in the query,", "more in the hit"]
+        : [`${columns[column]}:`, figure(query.values[column], 3), figure(hit.values[column], 3)];
+    caption.replaceChildren(
+      lead,
+      " ",
+      el("span.of-query", {}, texts[0]),
+      " ",
+      el("span.of-hit", {}, texts[1]),
+    );
   };
   explain(null);
   // A few bins hold most pixels, and would flatten the rest.
@@ -40,12 +47,20 @@ async function compare(signal, moving) {
     if (moving) await pause(signal);
     const [query, hit] = await Promise.all([queryPlace(), fromPlace(state.hit)].map(exampleOf));
     const [map, whole] = [$("why-map").value || null, Boolean($("why-chart").value)];
-    const answer = await ask("compare", { json: { query, hit, map, whole, distance: state.distance || null }, signal });
+    const answer = await ask("compare", {
+      json: { query, hit, map, whole, distance: state.distance || null },
+      signal,
+    });
     const named = (title) => (answer.own_maps ? title : `${title} (not in the search)`);
-    if (!map) $("why-map").replaceChildren(...answer.maps.map((value) => el("option", { value }, named(value))));
+    if (!map)
+      $("why-map").replaceChildren(...answer.maps.map((value) => el("option", { value }, named(value))));
     $("why-map").value = answer.map;
     $("why-title").textContent = `Distance ${distance(answer.distance)}`;
-    $("why-body").replaceChildren(mapFigure(answer.query, "query"), mapFigure(answer.hit, "hit"), chartFigure(answer));
+    $("why-body").replaceChildren(
+      mapFigure(answer.query, "query"),
+      mapFigure(answer.hit, "hit"),
+      chartFigure(answer),
+    );
     setStatus($("why-status"));
   } catch (error) {
     if (signal.aborted) return;
