@@ -51,7 +51,7 @@ def write_table(path, rows):
 
 
 def mosaics(folder):
-    """Every third tile is a query, as a region of its mosaic and as a file. A hit's centre gives its tissue."""
+    """Every third tile is a query, as a region and as a file. The centre of a hit gives its tissue."""
     (folder / "mosaics").mkdir()
     pictures = make_mosaics(folder / "mosaics")
     places = [(path, y, x, row) for path, grid in pictures.items() for (y, x), row in np.ndenumerate(grid)]
