@@ -77,13 +77,13 @@ def test_sample_reads_as_expected(samples, number, capfd):
     (check_frames if entry["kind"] == "frames" else check_volume)(path, entry)
     frames = lmep.read(path)
     frame = frames[-1]
-    assert vars(frame.info()) == vars(frames.info(len(frames) - 1))
+    assert all(getattr(frame, name) == value for name, value in vars(frames.info(len(frames) - 1)).items())
     assert (frame.shape, frame.path, frame.frame) == (frame.pixels.shape, str(path), len(frames) - 1)
     assert frame.pixels.flags.carray
     assert frame.pixels.dtype.isnative
     assert frame.series
     assert frame.patient
-    assert entry.get("patient_name", "CompressedSamples").encode() not in pickle.dumps(frame.info())
+    assert entry.get("patient_name", "CompressedSamples").encode() not in pickle.dumps(frames.info(0))
     kept = frame.pixels.copy()
     frame.pixels[:] = 0  # a frame belongs to its caller
     np.testing.assert_array_equal(frames[-1].pixels, kept)

@@ -85,7 +85,8 @@ def _describe_batch(batch: list[Task], job: Job, version: str) -> tuple[list[Out
         raise LmepError(f"a worker has lmep {__version__}, not {version}: install the same on all")
     start = time.perf_counter()
     outcomes = [describe_file(task, job) for task in batch]
-    unseen = [task.path for task in batch if not is_url(task.path) and not os.path.exists(task.path)]
+    failed = (part.path for outcome in outcomes for part in outcome if isinstance(part, Skipped))
+    unseen = [path for path in failed if not is_url(path) and not os.path.exists(path)]
     return outcomes, unseen, time.perf_counter() - start
 
 

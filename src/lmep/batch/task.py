@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import chain
 from typing import Literal
 
@@ -15,7 +14,7 @@ from xxhash import xxh3_64_digest
 
 from lmep.descriptors import Recipe
 from lmep.errors import LmepError, MissingExtra, NotAnImage, TooSmall, Unreadable
-from lmep.reading import FIELDS, Annotation, Filter, Frame, FrameInfo, Frames, is_url, read, read_mask
+from lmep.reading import FIELDS, Annotation, Filter, Frame, FrameInfo, Frames, Mask, is_url, read, read_mask
 from lmep.regions.store import NO_SURVEY, Survey
 
 SkipKind = Literal["not an image", "left out", "failed"]
@@ -123,12 +122,15 @@ class _Masks:
     """The masks of one file, each opened once."""
 
     def __init__(self, frames: Frames, job: Job) -> None:
-        self._count, self._default = len(frames), job.mask
-        self._open = cache(lambda path: read_mask(path, job.recipes[0].plane))
+        self._count, self._job = len(frames), job
+        self._open: dict[str, Mask] = {}
 
     def of(self, info: FrameInfo, annotation: Annotation) -> NDArray[np.bool_] | None:
-        path = annotation.mask or self._default
-        return self._open(path).of(info, self._count) if path else None
+        if not (path := annotation.mask or self._job.mask):
+            return None
+        if path not in self._open:
+            self._open[path] = read_mask(path, self._job.recipes[0].plane)
+        return self._open[path].of(info, self._count)
 
 
 def _describe_frame(
@@ -146,7 +148,7 @@ def _describe_frame(
                 yield Skipped(task.path, "the mask is empty there", "left out")
             else:
                 frame = frame or frames[number]
-                yield _describe(frame, annotation, mask, job)
+                yield _describe(frame, info, annotation, mask, job)
         except MissingExtra:
             raise  # the descriptor's: it would fail on every file alike
         except Exception as error:
@@ -163,10 +165,12 @@ def _why_left_out(info: FrameInfo, annotation: Annotation, task: Task, job: Job)
     return ""
 
 
-def _describe(frame: Frame, annotation: Annotation, mask: NDArray[np.bool_] | None, job: Job) -> Described:
+def _describe(
+    frame: Frame, info: FrameInfo, annotation: Annotation, mask: NDArray[np.bool_] | None, job: Job
+) -> Described:
     digest = xxh3_64_digest(np.ascontiguousarray(frame.pixels if frame.colour is None else frame.colour).data)
     described = Described(
-        frame.info(), annotation, digest, [], [], [], frame.pixels.dtype == np.uint8, frame.hounsfield
+        info, annotation, digest, [], [], [], frame.pixels.dtype == np.uint8, frame.hounsfield
     )
     for recipe in job.recipes:
         start = time.perf_counter()

@@ -29,6 +29,11 @@ def has_every_frame(annotations: Annotations) -> bool:
     return any(note.frame is None and not is_part(note) for note in annotations)
 
 
+def are_plain(annotations: Annotations) -> bool:
+    """Whether they ask for the pixels that a run without a table does."""
+    return annotations == UNLABELLED or (has_every_frame(annotations) and not any(map(is_part, annotations)))
+
+
 def encode(annotations: Annotations, path: str) -> str | None:
     """As JSON. A mask is named from the image's folder, and stamped so that an edit to it shows."""
     if annotations == UNLABELLED:

@@ -4,7 +4,9 @@ import json
 import os
 import sqlite3
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from lmep.batch import Described, Skipped, Task
 from lmep.batch.selection import Source
-from lmep.batch.task import annotations_of, is_part, tags_of
+from lmep.batch.task import annotations_of, tags_of
 from lmep.errors import BadOption, LmepError
 from lmep.index import annotations
 from lmep.index.writer import Writer
@@ -22,6 +24,9 @@ from lmep.regions.store import NO_SURVEY
 ROWS_AT_ONCE = 2000
 
 HEADER = ("modality", "body_part", "series_description", "study", "study_date", "spacing", "patient_source")
+_FILE = "size, modified, choice, described, skips, annotations, settled"
+_PUT_FILE = f"""INSERT INTO files (source, folder, name, {_FILE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET ({_FILE}) = (?4, ?5, ?6, ?7, ?8, ?9, ?10) RETURNING id"""
 
 
 def put_file(
@@ -29,16 +34,15 @@ def put_file(
 ) -> None:
     """Replace all that the index knows of a file. It keeps its id, which may stand for its series."""
     skips = json.dumps([[skip.reason, skip.kind, skip.frames] for skip in skipped]) if skipped else None
-    place = writer.roots.place(task.path)
-    writer.sql.execute("INSERT OR IGNORE INTO files (source, folder, name) VALUES (?, ?, ?)", place)
     (file,) = writer.sql.execute(
-        "SELECT id FROM files WHERE (source, folder, name) = (?, ?, ?)", place
+        _PUT_FILE,
+        (
+            *writer.roots.place(task.path),
+            *(task.size, task.modified, choice, bool(described), skips),
+            annotations.encode(task.annotations, task.path),
+            choice is None and annotations.are_plain(task.annotations),
+        ),
     ).fetchone()
-    writer.sql.execute(
-        "UPDATE files SET (size, modified, choice, described, skips) = (?, ?, ?, ?, ?) WHERE id = ?",
-        (task.size, task.modified, choice, bool(described), skips, file),
-    )
-    _put_annotations(writer, file, task)
     writer.sql.execute("DELETE FROM items WHERE file = ?", (file,))
     if described:
         ids = [_insert(writer, file, part) for part in described]
@@ -48,7 +52,10 @@ def put_file(
 
 def relabel(writer: Writer, file: int, task: Task) -> None:
     """Give a file's items the labels of `task`, which asks for the same pixels as before."""
-    _put_annotations(writer, file, task)
+    writer.sql.execute(
+        "UPDATE files SET annotations = ?, settled = ? AND choice IS NULL WHERE id = ?",
+        (annotations.encode(task.annotations, task.path), annotations.are_plain(task.annotations), file),
+    )
     items = writer.sql.execute(
         "SELECT id, frame, region, mask, own_patient FROM items WHERE file = ?", (file,)
     )
@@ -129,31 +136,30 @@ def _insert_columns(sql: sqlite3.Connection, insert: str, *columns: Sequence[obj
     return inserted
 
 
-def _put_annotations(writer: Writer, file: int, task: Task) -> None:
-    complete = annotations.has_every_frame(task.annotations) and not any(map(is_part, task.annotations))
-    writer.sql.execute(
-        "UPDATE files SET annotations = ?, settled = ? AND choice IS NULL WHERE id = ?",
-        (annotations.encode(task.annotations, task.path), complete, file),
-    )
-
-
 def _insert(writer: Writer, file: int, part: Described) -> int | None:
     info = part.info
     series, own_patient = (
         -file if name == info.path else writer.number("names", os.fsencode(name))
         for name in (info.series, info.patient)
     )
-    header = {key: value for key in HEADER if (value := getattr(info, key))} | {"eight_bit": part.eight_bit}
+    header = _header(attrgetter(*HEADER)(info), part.eight_bit)
     return writer.sql.execute(
         """INSERT INTO items (file, frame, region, mask, series, own_patient, patient, tags, header, position,
             height, width, instance, digest) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             *(file, info.frame, *_part(part.annotation, info.path)),
             *(series, own_patient, *_told(writer, part.annotation, own_patient)),
-            *(writer.number("header", json.dumps(header)), info.position, *info.shape),
+            *(writer.number("header", header), info.position, *info.shape),
             *(info.instance or None, part.digest),
         ),
     ).lastrowid
+
+
+@lru_cache(64)
+def _header(values: tuple[object, ...], eight_bit: bool) -> str:
+    return json.dumps(
+        {key: value for key, value in zip(HEADER, values, strict=True) if value} | {"eight_bit": eight_bit}
+    )
 
 
 def _part(annotation: Annotation, path: str) -> tuple[str | None, bytes | None]:
@@ -164,4 +170,5 @@ def _part(annotation: Annotation, path: str) -> tuple[str | None, bytes | None]:
 def _told(writer: Writer, annotation: Annotation, own_patient: int) -> tuple[int, int]:
     """The patient and the tags that a label table gives."""
     patient = writer.number("names", os.fsencode(annotation.group)) if annotation.group else own_patient
-    return patient, writer.number("tags", json.dumps(tags_of(annotation), sort_keys=True))
+    tags = tags_of(annotation)
+    return patient, writer.number("tags", json.dumps(tags, sort_keys=True) if tags else "{}")

@@ -13,7 +13,7 @@ from lmep.batch.selection import lies_in
 from lmep.index import annotations
 from lmep.index.report import Report
 from lmep.index.roots import Roots
-from lmep.reading import SKIPPED, Entry, Listing, is_url
+from lmep.reading import SKIPPED, Entry, Listing
 from lmep.text import count
 
 log = logging.getLogger("lmep")
@@ -57,27 +57,34 @@ class Plan:
 
     def __iter__(self) -> Iterator[Step]:
         for source in self._selection.sources:
-            unseen = {path for path, _, _ in self._roots.folders(self._sql, source)}
-            missing: list[tuple[str, int, int]] = []
-            empty = True
-            for listing in self._selection.listings(source):
-                known = self._known(listing.folder, None if unseen or os.path.isdir(source) else listing)
-                unseen.discard(listing.folder)
-                yield from self._compare(listing, known)
-                missing += _files(listing.folder, known)
-                empty = empty and all(entry.name.startswith(".") for entry in listing.entries)
             # A server's listing may be partial, so only a folder's run drops anything.
-            if not is_url(source) and os.path.isdir(source):
-                missing += (file for folder in unseen for file in _files(folder, self._known(folder)))
-                yield from self._gone(source, missing, empty)
+            yield from self._folder(source) if os.path.isdir(source) else self._file_or_server(source)
 
-    def _known(self, folder: str, only: Listing | None = None) -> dict[str, tuple[object, ...]]:
+    def _folder(self, source: str) -> Iterator[Step]:
+        unseen = {path for path, _, _ in self._roots.folders(self._sql, source)}
+        missing: list[tuple[str, int, int]] = []
+        empty = True
+        for listing in self._selection.listings(source):
+            known = self._known(listing.folder)
+            unseen.discard(listing.folder)
+            yield from self._compare(listing, known)
+            missing += _files(listing.folder, known)
+            empty = empty and all(entry.name.startswith(".") for entry in listing.entries)
+        missing += (file for folder in unseen for file in _files(folder, self._known(folder)))
+        if missing:
+            yield from self._gone(source, missing, empty)
+
+    def _file_or_server(self, source: str) -> Iterator[Step]:
+        for listing in self._selection.listings(source):
+            only = listing.entries[0].name if len(listing.entries) == 1 else None
+            yield from self._compare(listing, self._known(listing.folder, only))
+
+    def _known(self, folder: str, only: str | None = None) -> dict[str, tuple[object, ...]]:
+        """The files of a folder by name, or `only` one, which then does not pay for its neighbours."""
         source, inside, _ = self._roots.place(folder + "/")
         query = f"SELECT name, {', '.join(Known._fields)} FROM files WHERE source = ? AND folder = ?"
-        if only and len(only.entries) == 1:  # a named file does not pay for its neighbours
-            found = self._sql.execute(
-                f"{query} AND name = ?", (source, inside, os.fsencode(only.entries[0].name))
-            )
+        if only:
+            found = self._sql.execute(f"{query} AND name = ?", (source, inside, os.fsencode(only)))
         else:
             found = self._sql.execute(query, (source, inside))
         return {os.fsdecode(row[0]): row[1:] for row in found}

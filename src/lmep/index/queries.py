@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lmep.descriptors import Recipe, as_frame, lookup
 from lmep.errors import BadOption, LmepError
 from lmep.index.items import Example, Item, Query
-from lmep.reading import Box, Frame, read_mask, reopen
+from lmep.reading import Box, Frame, locate, read_mask, reopen
 
 Stored = Callable[[Item], tuple[NDArray[np.float32], Box | None]]  #: the vector of an item, and its region
 PUSH = 0.5  # how far counter-examples push the query, as a share of their distance from it
@@ -58,6 +58,8 @@ class Sampler:
             if image.region == own_region:
                 return Sample(Example(image, image.frame, image.region), vector, None)
             region = image.region  # a hit that marks a place in its frame
+        if isinstance(image, str):
+            locate(image)  # refuses a URL with a password, which the messages below would repeat
         try:
             frame, frames = self._frame(image, number)
             if isinstance(mask, str | os.PathLike):

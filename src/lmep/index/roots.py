@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lmep.batch.selection import lies_in
@@ -18,17 +18,18 @@ class Roots:
             source: self._find(sql, source, os.fsdecode(root), relative)
             for source, root, relative in sql.execute("SELECT id, root, relative FROM sources").fetchall()
         }
+        self._by_root = {root: source for source, root in self.by_source.items()}
 
     def path(self, source: int, inside: bytes) -> str:
         return self.by_source[source] + os.fsdecode(inside)
 
     def place(self, path: str) -> Place:
         """How the catalogue names a path: from the deepest root above it."""
-        above = (source for source, root in self.by_source.items() if path.startswith(root))
-        source = max(above, key=lambda source: len(self.by_source[source]))
-        inside = os.fsencode(path[len(self.by_source[source]) :])
-        cut = inside.rfind(b"/") + 1
-        return source, inside[:cut], inside[cut:]
+        cut = path.rfind("/") + 1
+        end = cut
+        while (source := self._by_root.get(path[:end])) is None:
+            end = path.rfind("/", 0, end - 1) + 1
+        return source, os.fsencode(path[end:cut]), os.fsencode(path[cut:])
 
     def file(self, sql: sqlite3.Connection, path: str) -> int | None:
         """The id of the file, or of the vector, with this path."""
@@ -50,15 +51,16 @@ class Roots:
                 ).fetchall():
                     yield self.path(source, folder)[:-1], source, folder
 
-    def cover(self, sql: sqlite3.Connection, source: str) -> None:
-        """Add a root for `source` unless one holds it, and write down where all roots are now."""
-        if is_url(source):
-            root = source.partition("?")[0].partition("/studies")[0]
-        else:
-            root = source if os.path.isdir(source) else os.path.dirname(source)
-        root = root.rstrip("/") + "/"
-        if not self.place(root)[0]:
-            self.by_source[max(self.by_source) + 1] = root
+    def cover(self, sql: sqlite3.Connection, sources: Iterable[str]) -> None:
+        """Add a root for each source that none holds, and write down where all roots are now."""
+        for number, source in enumerate(sources, max(self.by_source) + 1):
+            if is_url(source):
+                root = source.partition("/studies")[0]
+            else:
+                root = source if os.path.isdir(source) else os.path.dirname(source)
+            root = root.rstrip("/") + "/"
+            if not self.place(root)[0]:
+                self.by_source[number], self._by_root[root] = root, number
         for number, root in self.by_source.items():
             if is_url(root) or os.path.isdir(root):
                 relative = None if is_url(root) else os.fsencode(os.path.relpath(root, self._folder))

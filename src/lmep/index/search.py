@@ -16,7 +16,7 @@ from lmep.index import filters
 from lmep.index.items import Hit, Item
 from lmep.index.queries import Sample
 from lmep.index.snapshot import Snapshot
-from lmep.reading import Where
+from lmep.reading import Where, locate
 
 Exclude = Literal["none", "series", "patient"]
 Per = Literal["frame", "series", "patient"]
@@ -103,7 +103,8 @@ def _collection_order(snapshot: Snapshot, ids: NDArray[np.int64]) -> NDArray[np.
     roots = {source: os.fsencode(root) for source, root in snapshot.roots.by_source.items()}
     found = snapshot.sql.execute(
         """SELECT wanted.key, source, CAST(folder || name AS BLOB), frame, items.id
-        FROM json_each(?) AS wanted CROSS JOIN items ON items.id = wanted.value CROSS JOIN files ON files.id = file""",
+        FROM json_each(?) AS wanted CROSS JOIN items ON items.id = wanted.value
+        CROSS JOIN files ON files.id = file""",
         (json.dumps(ids.tolist()),),
     )
     ranked = sorted((roots[source] + inside, frame, id, at) for at, source, inside, frame, id in found)
@@ -117,7 +118,9 @@ def _own(snapshot: Snapshot, query: Sample, key: str) -> set[int]:
         return {number for (number,) in sql.execute(f"SELECT {key} FROM items WHERE id = ?", (image.id,))}
     frame = query.frame
     assert frame is not None
-    if frame.path and (file := snapshot.roots.file(sql, frame.path)):
+    if frame.path and (
+        file := snapshot.roots.file(sql, frame.path) or snapshot.roots.file(sql, locate(frame.path))
+    ):
         indexed = sql.execute(
             f"SELECT {key}, frame = ? FROM items WHERE file = ?", (frame.frame, file)
         ).fetchall()

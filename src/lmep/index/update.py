@@ -51,8 +51,7 @@ class _Update:
     ) -> Report:
         self.selection.name_missing()
         if self.writer:
-            for source in self.selection.sources:
-                self.roots.cover(self.sql, source)
+            self.roots.cover(self.sql, self.selection.sources)
         idle: Callable[[], None] = self.writer.commit_if_due if self.writer else lambda: None
         # The tasks wait on disk: counting them first gives the progress a total, at no cost in memory.
         with tempfile.TemporaryFile() as queue:

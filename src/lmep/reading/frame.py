@@ -1,7 +1,7 @@
 """One 2-D image, and what is known about it."""
 
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -66,10 +66,3 @@ class Frame(FrameInfo):
     colour: NDArray[Any] | None = field(default=None, repr=False)  #: rows x columns x RGB
     valid: NDArray[np.bool_] | None = field(default=None, repr=False)  #: False on padding and NaN
     hounsfield: bool = False  #: decided once for the whole file
-
-    def info(self) -> FrameInfo:
-        """This frame without its pixels, light enough to send between processes."""
-        return FrameInfo(**{name: getattr(self, name) for name in _INFO_FIELDS})
-
-
-_INFO_FIELDS = [entry.name for entry in fields(FrameInfo)]
