@@ -1,0 +1,26 @@
+"""Imports go one way, in the order of the table in docs/architecture.md."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "src" / "lmep"
+LAYERS = [
+    *("errors", "text", "records", "output", "kernels", "distances", "vectors", "reading", "descriptors"),
+    *("regions", "batch", "index", "learning", "figures", "demo", "web", "cli"),
+]
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "lmep":
+            yield from (f"{node.module}.{alias.name}".split(".")[1] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_none_after_it(layer):
+    files = [*PACKAGE.glob(f"{layer}.py"), *PACKAGE.glob(f"{layer}/**/*.py")]
+    later = set(LAYERS[LAYERS.index(layer) + 1 :])
+    assert files
+    assert [(path.name, other) for path in files for other in imported_layers(path) if other in later] == []
