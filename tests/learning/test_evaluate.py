@@ -164,6 +164,11 @@ def test_compiling_is_not_counted_as_time_per_image():
     assert features.seconds_per_image(workers=3) == 0.002
 
 
+def test_a_descriptor_that_ties_many_images_is_called_out(textures):
+    found = evaluate(textures, descriptors=["lbp", "inth:bins=2"])
+    assert "inth:bins=2, 36 different images" in note(found, "order of the files").text
+
+
 def test_n_above_the_collection_is_lowered_and_said(textures):
     found = evaluate(textures, n=50)
     assert found.n == 30

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+from xxhash import xxh3_64_digest
 
 from lmep.errors import LmepError
 from lmep.learning.bootstrap import FEWEST_GROUPS
 from lmep.learning.collection import Collection
 from lmep.learning.items import Protocol
 from lmep.learning.notes import listed
+from lmep.learning.points import Vectors
 from lmep.learning.splits import TABLE, Split, test_share
 from lmep.text import count
 
@@ -70,6 +72,17 @@ def audit_splits(collection: Collection, protocol: Protocol, plans: dict[str, li
     ]:
         notes.add(
             f"Some splits test {listed(names)} with no such image to train on. Those tests count as errors."
+        )
+
+
+def audit_vectors(collection: Collection, descriptor: str, vectors: Vectors) -> None:
+    """Say if a descriptor is blind to much of the collection. Paths, which break ties, tell labels."""
+    originals = np.unique(collection.items.contents, return_index=True)[1]
+    alike = Counter(xxh3_64_digest(vectors[row].data) for row in originals)
+    if (tied := sum(number for number in alike.values() if number > 1)) > 0.1 * len(originals):
+        collection.notes.add(
+            f"Under {descriptor}, {tied:,} different images share their vector with another. Ties rank by "
+            "path, so its figures partly reflect the order of the files."
         )
 
 

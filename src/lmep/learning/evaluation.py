@@ -15,7 +15,7 @@ from loky import cpu_count
 from lmep import __version__
 from lmep.batch import Progress
 from lmep.descriptors import Recipe
-from lmep.learning.audit import audit, audit_splits
+from lmep.learning.audit import audit, audit_splits, audit_vectors
 from lmep.learning.bootstrap import Estimate
 from lmep.learning.collection import Collection, Features, Sample, Source, gather
 from lmep.learning.experiment import Experiment
@@ -173,6 +173,7 @@ def _measure(
 ) -> _Measured:
     items, spec = collection.items, features.descriptor.spec
     space = collection.space(features, distance)
+    audit_vectors(collection, spec, space.vectors)
     if plan.classifiers and not space.mixed and len(items) <= _MOST_REMEMBERED:
         space = replace(space, matrix=np.empty((len(items), len(items)), np.float32))
     searched, n = search(space, items, protocol, experiment.threads), experiment.n
