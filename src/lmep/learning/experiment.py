@@ -17,8 +17,8 @@ from lmep.learning.results import Classification, LabelScores, Retrieval
 from lmep.learning.retrieval import Scores
 from lmep.learning.splits import TABLE, Split, divide
 
-# Each fit at work holds its own copy of the training vectors.
-_MOST_FITS_AT_ONCE = 4
+# Each fit at work holds its own copy of the training vectors, so a large collection runs fewer at once.
+_MOST_FITS_AT_ONCE, _MOST_ROWS_AT_ONCE = 4, 40_000
 # In cross-validation each tested group also trains the others' models, which resampling cannot show without
 # fitting anew. Simulated collections varied this much more than it suggests (tests/learning/coverage.py).
 _CROSS_VALIDATION_WIDENING = 1.25
@@ -68,7 +68,9 @@ class Experiment:
             return fitted.predict(points[split.test])
 
         # One thread to a fit: the figures then do not depend on the number of cores.
-        pool = ThreadPoolExecutor(min(self.threads, _MOST_FITS_AT_ONCE))
+        pool = ThreadPoolExecutor(
+            min(self.threads, _MOST_FITS_AT_ONCE, _MOST_ROWS_AT_ONCE // len(items) or 1)
+        )
         with classifiers.quiet(), threadpool_limits(1), pool:
             predicted = np.concatenate(list(pool.map(predict, splits)))
         rows = np.concatenate([split.test for split in splits])
