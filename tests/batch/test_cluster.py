@@ -18,7 +18,11 @@ import sys, time
 sys.addaudithook(lambda event, args: event == "open" and str(args[0]).endswith(".dcm") and time.sleep(0.02))
 """,
     "old": "import lmep; lmep.__version__ = '0.0.1'",
-    "blind": "import os; see = os.path.exists; os.path.exists = lambda p: see(p) and '.dcm' not in str(p)",
+    "blind": """
+import os
+stat = os.stat
+os.stat = lambda path, **options: stat(f"{path}.unseen" if str(path).endswith(".dcm") else path, **options)
+""",
 }
 
 

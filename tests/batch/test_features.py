@@ -80,3 +80,12 @@ def test_a_failed_run_leaves_the_old_output(cli, tmp_path):
     assert outcome.status == 1
     assert "20 x 20" in outcome.err
     assert (tmp_path / "out.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize("kind", ["parquet", "npz"])
+def test_paths_and_labels_stay_exact_outside_csv(cli, tmp_path, kind):
+    path = png(tmp_path / "scans" / "10.15\u202fAM.png", 0)
+    (tmp_path / "labels.csv").write_text("path,label\nscans,-1", "utf-8")
+    cli("features", "scans", "--descriptor", "lbp", "--labels", "labels.csv", "-o", f"out.{kind}")
+    columns = READERS[kind](f"out.{kind}")
+    assert (columns["path"][0], columns["label"][0]) == (str(path), "-1")

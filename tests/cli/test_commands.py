@@ -54,7 +54,8 @@ def test_every_descriptor_indexes_and_finds(cli, tmp_path, name):
         ("search scans", 1, "folder"),
         ("search scans/P1/ct/0.dcm --region 1,2", 2, "WIDTH"),
         ("search scans/P1/ct/0.dcm --region 30,30,20,20", 1, "40 x 40"),
-        ("search scans/P1/ct/0.dcm --sheet scans/P2/ct/0.dcm", 2, "input"),
+        ("search scans/P1/ct/0.dcm --sheet scans/P2/ct/0.dcm", 2, ".png"),
+        ("search scans/P1/ct/0.dcm --sheet scans/a_mask.png", 2, "input"),
         ("search scans/P1/ct/0.dcm --sheet typo/hits.png", 1, "create the folder"),
         ("features scans -o out.xls", 2, ".parquet"),
         ("remove typo", 1, "nothing was removed"),
@@ -62,6 +63,7 @@ def test_every_descriptor_indexes_and_finds(cli, tmp_path, name):
     ],
 )
 def test_a_mistake_gets_one_line(cli, tmp_path, command, status, message):
+    png(tmp_path / "scans/a_mask.png", 0)
     cli("index", study(tmp_path / "scans"), "--descriptor", "lbp")
     outcome = cli(*command.split())
     assert (outcome.status, outcome.out, len(outcome.err.splitlines())) == (status, "", 1)
@@ -72,6 +74,17 @@ def test_a_mistake_gets_one_line(cli, tmp_path, command, status, message):
 def test_a_dry_run_creates_no_index(cli, tmp_path):
     assert "would add 18 files" in cli("index", study(tmp_path / "scans"), "--dry-run").err
     assert os.listdir() == ["scans"]
+
+
+def test_a_first_run_in_vain_does_not_bind_the_next_to_its_options(cli, tmp_path):
+    png(tmp_path / "scans/a.png", 0)
+    assert cli("index", "scans", "--descriptor", "lbp", "--spacing", "1").status == 1
+    assert os.listdir() == ["scans"]
+    assert cli("index", "scans", "--descriptor", "lbp").status == 0
+    os.mkdir("empty")
+    assert cli("index", "empty").status == cli("index", "empty", "--index", "empty").status == 1
+    assert os.listdir("empty") == []
+    assert cli("info", "--format", "json").json["files"] == 1
 
 
 def test_text_from_files_stays_text(cli, tmp_path):

@@ -95,6 +95,63 @@ def test_an_absent_drive_inside_a_source_drops_nothing(index, scans, tmp_path):
     assert index.add(scans).removed == 1
 
 
+def test_links_to_the_files_of_an_absent_drive_drop_nothing(index, scans, tmp_path):
+    scans.mkdir()
+    for seed in range(2):
+        (scans / f"{seed}.png").symlink_to(png(tmp_path / "drive" / f"{seed}.png", seed))
+    index.add(scans)
+    (tmp_path / "drive").rename(tmp_path / "unplugged")
+    (scans / "1.png").unlink()
+    assert index.add(scans).removed == 1
+    assert names(index) == ["0.png"]
+
+
+def test_an_absent_drive_drops_nothing_after_a_move(tmp_path):
+    png(tmp_path / "old/here.png", 0)
+    (tmp_path / "old/linked").symlink_to(png(tmp_path / "drive/there.png", 1).parent)
+    with lmep.Index(tmp_path / "old/.lmep", "lbp") as index:
+        index.add(tmp_path / "old")
+    (tmp_path / "old").rename(tmp_path / "new")
+    (tmp_path / "drive").rename(tmp_path / "unplugged")
+    with lmep.Index(tmp_path / "new/.lmep") as index:
+        assert index.add(tmp_path / "new").removed == 0
+
+
+@pytest.mark.parametrize("order", [(".", "linked"), ("linked", "."), (".", "linked/deep/a.png")])
+def test_a_linked_folder_is_one_place_however_it_is_named(index, scans, tmp_path, order):
+    png(scans / "here.png", 0)
+    png(tmp_path / "drive/deep/a.png", 1)
+    png(tmp_path / "drive/b.png", 2)
+    (scans / "linked").symlink_to(tmp_path / "drive")
+    for source in order * 2:
+        index.add(scans / source)
+    assert names(index) == ["a.png", "b.png", "here.png"]
+    assert len(index.search(scans / "linked/b.png")) == 2
+    assert [index.remove(scans / part) for part in ("linked/b.png", "linked")] == [1, 1]
+
+
+def test_a_home_path_is_expanded_and_an_empty_one_refused(index, scans, monkeypatch):
+    monkeypatch.setenv("HOME", str(png(scans / "a.png", 0).parent))
+    monkeypatch.chdir(scans)
+    (scans / "labels.csv").write_text("path,label\na.png,x")
+    assert index.add("~", labels="~/labels.csv").added == 1
+    with pytest.raises(lmep.LmepError, match="empty"):
+        index.remove("")
+    assert names(index) == ["a.png"]
+
+
+def test_a_run_names_a_source_that_has_moved_away(index, scans, tmp_path, caplog):
+    index.add(png(scans / "a.png", 0).parent)
+    index.add(scans.rename(tmp_path / "moved"))
+    assert f"keeps the images of {scans}," in caplog.text
+    assert index.remove(scans) == 1
+
+
+def test_sources_with_a_common_prefix_stay_apart(index, scans):
+    index.add(*(png(scans / folder / "a.png", 0).parent for folder in ("p1/x", "p1-b", "p10", "p1/y")))
+    assert index.remove(scans / "p1") == 2
+
+
 @pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
 def test_a_collection_moves_with_its_index(tmp_path, move):
     with lmep.Index(tmp_path / "old/.lmep", "lbp") as index:

@@ -71,3 +71,11 @@ def test_an_edited_mask_is_described_again(index, scans):
         index.add(scans, labels=labels)
         (item,) = index.items()
         np.testing.assert_array_equal(index.vector(item), lmep.describe(texture(0), "lbp", mask=mask > 0))
+
+
+def test_a_patient_column_is_not_silently_taken_for_a_group(index, scans, caplog):
+    png(scans / "a.png", 0)
+    index.add(scans, labels=table(scans, "path,label,group,Patient ID", "a.png,x,7,7"))
+    assert "name it group" not in caplog.text
+    index.add(scans, labels=table(scans, "path,label,Patient ID", "a.png,x,7"))
+    assert "name it group" in caplog.text

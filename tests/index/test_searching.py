@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 import lmep
 from tests.scans import dicom, pages, png, study, texture
@@ -146,3 +147,15 @@ def test_bad_vectors_add_nothing(index, names, vectors):
     with pytest.raises(lmep.LmepError):
         index.add_vectors(names, vectors)
     assert index.nearest(np.ones(59)) == []
+
+
+@pytest.mark.parametrize(("areas", "chosen"), [((0, 20, 0, 30, 10), 3), ((0, 0, 20, 30, 0), 2)])
+def test_a_mask_that_misses_the_middle_frame_chooses_its_largest(index, scans, areas, chosen):
+    index.add(query := pages(scans / "stack.tif", range(5)))
+    mask = np.zeros((5, 40, 40), np.uint8)
+    for layer, side in zip(mask, areas, strict=True):
+        layer[:side, :side] = 1
+    tifffile.imwrite(scans / "mask.tif", mask)
+    hits = index.search(query, mask=scans / "mask.tif", exclude="none")
+    assert hits.examples[0].frame == chosen
+    assert f", {chosen}; --frame" in hits.notes[0]

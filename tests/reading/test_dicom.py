@@ -80,6 +80,12 @@ def test_lossy_jpeg_is_converted_once(written, held, photometric):
     assert_allclose(frames[0].colour.astype(int), rgb, atol=2)
 
 
+def test_rgb_jpeg_from_a_slide_scanner_is_not_taken_for_ybr():
+    # Its Adobe segment is too short for libjpeg. The tile is the blank glass of a slide.
+    colour = lmep.read(pydicom.data.get_testdata_file("SC_rgb_jpeg.dcm"))[0].colour
+    assert_allclose(np.median(colour, axis=(0, 1)), 243, atol=2)
+
+
 def test_unused_high_bits_are_dropped(written):
     stored = np.uint16([[0xF001, 0x0FFF, 0x1800]])
     assert written(stored, BitsStored=12)[0].pixels.tolist() == [[1, 4095, 2048]]

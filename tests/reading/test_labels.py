@@ -44,12 +44,18 @@ def test_labels_stay_text(table, tmp_path):
         CLEAN.replace(",", " , "),
         CLEAN.replace("x/", ".\\x\\"),
         CLEAN.replace("NA,,", "NA"),
+        CLEAN.replace("NA,,", "NA,NA,"),
         CLEAN + "\ufeff" + CLEAN,
         CLEAN.replace("é", "e\u0301\xa0").replace("NA", "NA\0"),
     ],
 )
 def test_as_spreadsheets_save_it(table, text):
     assert table(text) == table(CLEAN)
+
+
+def test_a_table_of_masks_needs_no_labels(table, tmp_path):
+    labels = table("path,mask\nc.png,x/a.png\n")
+    assert labels.annotations(tmp_path / "c.png") == (Annotation(mask=str(tmp_path / "x/a.png")),)
 
 
 def test_the_nearest_row_wins(table, tmp_path):

@@ -25,6 +25,7 @@ def found(root, **options):
 
 def test_every_folder_once_in_order_but_no_index(tmp_path):
     root = touch(tmp_path / "scans", "b/2", "b/1", "a b/é/胸.dcm", ".lmep/catalogue.sqlite", ".git/objects/x")
+    touch(root, ".Trash-1000/x", "$RECYCLE.BIN/x", "b/@eaDir/x", "b/site-packages/x")
     (root / "empty").mkdir()
     touch(tmp_path, "elsewhere/x")
     links = {"a loop": root, "above": tmp_path, "alias": root / "b", "link": tmp_path / "elsewhere"}
@@ -64,6 +65,7 @@ def test_masks_are_told_by_the_path_below_the_source(tmp_path):
     masks = [
         "masks/deep/1.png", "labelsTr/1.nii.gz", "a_mask.png", "a_mask_1.png", "A_SEG.nii.gz", "x.seg.nrrd",
         "sub-01_dseg.nii.gz", "case/segmentation.nii.gz", "lung_masks/1.png", "set/labels/1.png",
+        "acdc/frame01_gt.nii.gz", "lits/labels-0.nii", "pancreas/label0001.nii.gz", "pairs/mask_001.png",
     ]  # fmt: skip
     images = [
         "task/imagesTr/1.nii.gz", "set/images/1.png", "damask.png", "a_segment.png", "masked.png",

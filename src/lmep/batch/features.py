@@ -41,7 +41,7 @@ def _chunks(rows: Iterator[Described], length: int, tags: Sequence[str]) -> Iter
         }
         told = [
             tags_of(row.annotation)
-            | {"region": cell(row.annotation.region), "mask": cell(row.annotation.mask)}
+            | {"region": cell(row.annotation.region), "mask": row.annotation.mask or ""}
             for row in chunk
         ]
         for key in tags:
@@ -53,7 +53,9 @@ def _tables(chunks: Iterable[Chunk], names: Sequence[str], for_spreadsheet: bool
     import pyarrow as pa
 
     def text(value: object) -> object:
-        return spreadsheet_cell(cell(value)) if for_spreadsheet else cell(value)
+        if for_spreadsheet:
+            return spreadsheet_cell(cell(value))
+        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
     for columns, vectors in chunks:
         arrays = [pa.array(map(text, values)) for values in columns.values()]

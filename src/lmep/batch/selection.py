@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lmep.batch.task import UNLABELLED, Task
@@ -26,6 +27,7 @@ log = logging.getLogger("lmep")
 
 Source = str | os.PathLike[str]
 TAGS = ("label", "group", "split")
+_PATIENT_COLUMN = re.compile(r"(patient|subject|participant|slide)_?(id)?")
 
 
 @dataclass
@@ -47,9 +49,11 @@ class Selection:
         where: Where | None = None,
         skip: Sequence[str] = (),
         everything: bool = False,
+        spell: Callable[[Source], str] = locate,
     ) -> "Selection":
         """Check the options, so that a mistake stops a run before it starts."""
-        named = set(map(_existing, [sources] if isinstance(sources, str | os.PathLike) else sources))
+        given = [sources] if isinstance(sources, str | os.PathLike) else sources
+        named = {_existing(source, spell(source)) for source in given}
         if isinstance(labels, str | os.PathLike):
             labels = read_labels(labels)
         check_keys(Filter(where or {}), [*FIELDS, *((*TAGS, *labels.columns) if labels else ())])
@@ -77,17 +81,29 @@ class Selection:
         aside = "" if named and entry.aside != SKIPPED else entry.aside
         return Task(path, entry.size, entry.modified, annotations, everything, aside)
 
-    def name_missing(self) -> None:
-        """Say which paths of the label table do not exist."""
-        if self.labels and (missing := list(self.labels.missing)):
-            shown = ", ".join(map(str, missing[:10])) + (", ..." if len(missing) > 10 else "")
-            log.warning("The label table lists %s: %s", count(len(missing), "missing path"), shown)
+    def remark_on_labels(self) -> None:
+        """Say what in the label table is unlikely to be meant."""
+        if not self.labels:
+            return
+        if missing := self.labels.missing:
+            log.warning("The label table lists %s: %s", count(len(missing), "missing path"), some(missing))
+        patients = [column for column in self.labels.columns if _PATIENT_COLUMN.fullmatch(column)]
+        if patients and not any(row.group for rows in self.labels.rows.values() for row in rows):
+            log.warning(
+                "The label table's column %s serves only --where: name it group to make it the patient.",
+                patients[0],
+            )
 
 
 def check_keys(where: Filter, known: Sequence[str]) -> None:
     for key in where.keys:
         if key not in known:
             raise BadOption(f"there is no '{key}' to filter on: use one of {', '.join(known)}")
+
+
+def some(paths: Sequence[str]) -> str:
+    """The first few, for a message."""
+    return ", ".join(paths[:10]) + (", ..." if len(paths) > 10 else "")
 
 
 def lies_in(path: str, folder: str) -> bool:
@@ -101,7 +117,7 @@ def parents(path: str) -> Iterator[str]:
         yield (path := parent)
 
 
-def _existing(source: Source) -> str:
-    if not is_url(os.fspath(source)) and not os.path.lexists(source):
+def _existing(source: Source, path: str) -> str:
+    if not is_url(path) and not os.path.lexists(path):
         raise LmepError(f"{source} does not exist: check the path, and that its drive is mounted")
-    return locate(source)
+    return path

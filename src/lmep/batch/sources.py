@@ -31,7 +31,7 @@ def describe_sources(
     is skipped. The other parameters are those of `lmep.Index.add`.
     """
     selection = Selection.of(sources, labels, where, skip, all)
-    selection.name_missing()
+    selection.remark_on_labels()
     job = Job(tuple(recipes), Filter(selection.where), locate(mask) if mask else None)
     if job.mask:
         read_mask(job.mask, recipes[0].plane)  # fails once here, not once for each image

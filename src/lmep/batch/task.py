@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -83,17 +84,17 @@ def describe_file(task: Task, job: Job) -> Outcome:
         frames = read(task.path, job.recipes[0].plane)
     except Exception as error:
         return [_failure(task.path, error)]
-    masks = _Masks(frames, job)
+    masks, annotations_of = _Masks(frames, job), by_frame(task.annotations)
 
     def describe(number: int) -> Outcome:
-        return list(_describe_frame(frames, number, task, job, masks))
+        return list(_describe_frame(frames, number, annotations_of(number), task, job, masks))
 
     if job.threads > 1 and len(frames) > 1:
         with ThreadPoolExecutor(job.threads) as threads:
-            by_frame = list(threads.map(describe, range(len(frames))))
+            outcomes = list(threads.map(describe, range(len(frames))))
     else:
-        by_frame = list(map(describe, range(len(frames))))
-    outcome = _tally(chain.from_iterable(by_frame), len(frames))
+        outcomes = list(map(describe, range(len(frames))))
+    outcome = _tally(chain.from_iterable(outcomes), len(frames))
     beyond = sorted({note.frame for note in task.annotations if note.frame and note.frame >= len(frames)})
     return outcome + [
         Skipped(task.path, f"the table lists frame {number}, but the last is {len(frames) - 1}")
@@ -101,11 +102,17 @@ def describe_file(task: Task, job: Job) -> Outcome:
     ]
 
 
-def annotations_of(number: int, annotations: Sequence[Annotation]) -> list[Annotation]:
-    """The annotations of one frame: its parts, and the most specific one of the whole."""
-    mine = [note for note in annotations if note.frame in (None, number)]
-    wholes = sorted((note for note in mine if not is_part(note)), key=lambda note: note.frame is not None)
-    return wholes[-1:] + [note for note in mine if is_part(note)]
+def by_frame(annotations: Sequence[Annotation]) -> Callable[[int], list[Annotation]]:
+    """Gives the annotations of a frame: the most specific one of the whole, and its parts."""
+    rows: dict[int | None, list[Annotation]] = defaultdict(list)
+    for note in annotations:
+        rows[note.frame].append(note)
+
+    def of(number: int) -> list[Annotation]:
+        mine = [*rows.get(None, ()), *rows.get(number, ())]
+        return [note for note in mine if not is_part(note)][-1:] + [note for note in mine if is_part(note)]
+
+    return of
 
 
 def is_part(annotation: Annotation) -> bool:
@@ -134,10 +141,10 @@ class _Masks:
 
 
 def _describe_frame(
-    frames: Frames, number: int, task: Task, job: Job, masks: _Masks
+    frames: Frames, number: int, annotations: list[Annotation], task: Task, job: Job, masks: _Masks
 ) -> Iterator[Described | Skipped]:
     frame = None
-    for annotation in annotations_of(number, task.annotations):
+    for annotation in annotations:
         try:
             info = frames.info(number)
             if number not in task.keep and (reason := _why_left_out(info, annotation, task, job)):

@@ -35,13 +35,15 @@ def index(
 ) -> None:
     """Add images to an index, or bring it up to date."""
     from lmep.batch import Selection
+    from lmep.batch.selection import some
     from lmep.index import Index, catalogue
 
     start = time.monotonic()
     # Checked first, so that a mistyped path leaves no empty index behind.
     chosen = Selection.of(sources, labels, options.conditions(where))
+    new = not catalogue.exists(folder.expanduser())
     with tempfile.TemporaryDirectory() as scratch:
-        place = scratch if dry_run and not catalogue.exists(folder) else folder
+        place = scratch if dry_run and new else folder
         opened = Index(
             place, descriptor, window=window, spacing=spacing, plane=plane, regions=regions or None
         )
@@ -57,7 +59,9 @@ def index(
                 scheduler=scheduler,
                 progress=progress,
             )
-            totals = None if dry_run else opened.totals()
+            if in_vain := new and not report.found_images:
+                opened.discard_if_empty()  # or it would hold the next try to these options
+            totals = None if dry_run or in_vain else opened.totals()
     for line in _account(report, dry_run, time.monotonic() - start):
         terminal.note(line)
     if totals:
@@ -65,7 +69,7 @@ def index(
     if format != "table":
         _show(report, format)
     if not (report.found_images or report.removed):
-        raise LmepError(f"no image to index in {', '.join(chosen.sources)}: check the path and the filters")
+        raise LmepError(f"no image to index in {some(chosen.sources)}: check the path and the filters")
 
 
 def _account(report: "Report", dry_run: bool, seconds: float) -> Iterator[str]:

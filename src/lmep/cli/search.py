@@ -49,6 +49,8 @@ def search(
 
     if region and mask:
         raise BadOption("give --region or --mask, not both")
+    if sheet and sheet.suffix.lower() != ".png":
+        raise BadOption(f"a sheet is a PNG picture: end its name in .png, not {sheet}")
     box = Box.parse(region) if region else None
     with Index(folder, descriptor, window=window, spacing=spacing, plane=plane, create=False) as index:
         if sheet:

@@ -10,7 +10,7 @@ from lmep.batch.selection import Source, check_keys
 from lmep.index import catalogue, filters
 from lmep.index.items import Group, Item
 from lmep.index.snapshot import Snapshot
-from lmep.reading import Filter, Where, locate
+from lmep.reading import Filter, Where
 
 
 def items(snapshot: Snapshot, where: Where | None, page: slice) -> list[Item]:
@@ -40,8 +40,7 @@ def groups(snapshot: Snapshot, key: str, where: Where | None, containing: str, p
 
 
 def holds(snapshot: Snapshot, path: Source) -> bool:
-    file = snapshot.roots.file(snapshot.sql, locate(path))
-    return bool(snapshot.sql.execute("SELECT 1 FROM files WHERE id = ? AND described", (file,)).fetchone())
+    return snapshot.roots.file(snapshot.sql, snapshot.roots.spell(snapshot.sql, path)) is not None
 
 
 def totals(snapshot: Snapshot) -> dict[str, Any]:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from lmep.batch import Described, Skipped, Task
 from lmep.batch.selection import Source
-from lmep.batch.task import annotations_of, tags_of
+from lmep.batch.task import by_frame, tags_of
 from lmep.errors import BadOption, LmepError
 from lmep.index import annotations
 from lmep.index.writer import Writer
-from lmep.reading import Annotation, locate
+from lmep.reading import Annotation
 from lmep.regions.store import NO_SURVEY
 
 ROWS_AT_ONCE = 2000
@@ -57,11 +57,14 @@ def relabel(writer: Writer, file: int, task: Task) -> None:
         (annotations.encode(task.annotations, task.path), annotations.are_plain(task.annotations), file),
     )
     items = writer.sql.execute(
-        "SELECT id, frame, region, mask, own_patient FROM items WHERE file = ?", (file,)
+        "SELECT frame, region, mask, id, own_patient FROM items WHERE file = ?", (file,)
     )
-    for id, frame, region, mask, own_patient in items.fetchall():
-        for note in annotations_of(frame, task.annotations):
-            if _part(note, task.path) == (region, mask):
+    stored = {(frame, region, mask): rest for frame, region, mask, *rest in items}
+    annotations_of = by_frame(task.annotations)
+    for frame in sorted(task.keep):
+        for note in annotations_of(frame):
+            if item := stored.get((frame, *_part(note, task.path))):
+                id, own_patient = item
                 writer.sql.execute(
                     "UPDATE items SET (patient, tags) = (?, ?) WHERE id = ?",
                     (*_told(writer, note, own_patient), id),
@@ -115,9 +118,10 @@ def put_vectors(
 def remove(writer: Writer, path: Source) -> int:
     """Drop a file, or all below a folder, and return how many of them were images."""
     changes, removed = writer.sql.total_changes, 0
-    for name in dict.fromkeys((locate(path), os.fspath(path))):
+    spelled = writer.roots.spell(writer.sql, path)
+    for name in dict.fromkeys((spelled, os.fspath(path))):
         removed += writer.delete_files("id = ?", (writer.roots.file(writer.sql, name),))
-    for _, source, folder in list(writer.roots.folders(writer.sql, locate(path))):
+    for _, source, folder in list(writer.roots.folders(writer.sql, spelled)):
         removed += writer.delete_files("source = ? AND folder = ?", (source, folder))
     if writer.sql.total_changes == changes:
         raise LmepError(

@@ -96,4 +96,6 @@ def _meets(snapshot: Snapshot, conditions: Filter, key: str) -> NDArray[np.bool_
     # A file that is its own series is found by its whole path only.
     numbers = [id for id, name in names(snapshot).items() if conditions.accepts(key, name)]
     numbers += [snapshot.number(text) or 0 for text in conditions.values[key]]
-    return np.isin(snapshot.array(key), numbers) | (meets & (which != 0))
+    meets &= which != 0
+    meets |= np.isin(snapshot.array(key), numbers)
+    return meets

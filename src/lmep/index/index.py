@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from lmep.index.queries import Part, Sampler, combine
 from lmep.index.report import Report
 from lmep.index.search import Exclude, Per, Scope
 from lmep.index.snapshot import Reader, Snapshot
-from lmep.index.writer import writing
+from lmep.index.writer import discard_if_empty, writing
 from lmep.reading import Box, Filter, Frame, LabelTable, Where, reopen
 
 
@@ -60,6 +61,7 @@ class Index:
         options = {"descriptor": descriptor, "window": window, "spacing": spacing, "plane": plane}
         asked = Recipe.of(**options)
         self.folder = Path(folder).expanduser().resolve()
+        self._made_folder = not self.folder.exists()
         if not catalogue.exists(self.folder):
             if not create:
                 raise LmepError(
@@ -112,7 +114,9 @@ class Index:
         progress : callable, optional
             Called with the files done and their total.
         """
-        selection = Selection.of(sources, labels, where, skip, all)
+        selection = self._reader.read(
+            lambda at: Selection.of(sources, labels, where, skip, all, partial(at.roots.spell, at.sql))
+        )
         job = Job((self.recipe,), Filter(selection.where), dry_run=dry_run, regions=self.regions)
         return update.update(self._reader, selection, job, jobs, scheduler, progress)
 
@@ -276,7 +280,7 @@ class Index:
         return self._reader.read(filters.keys)
 
     def holds(self, path: Source) -> bool:
-        """Whether this file is one of the indexed images."""
+        """Whether this file is in the catalogue: indexed, or left out as a mask is."""
         return self._reader.read(lambda at: browse.holds(at, path))
 
     def read(self, item: Item) -> Frame:
@@ -290,6 +294,10 @@ class Index:
 
     def vector(self, item: Item) -> NDArray[np.float32]:
         return self._stored(item)[0]
+
+    def discard_if_empty(self) -> None:
+        """Close the index, and delete it if it holds no vector, to make way for one with other options."""
+        discard_if_empty(self._reader, self._made_folder)
 
     def close(self) -> None:
         self._reader.close()

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lmep.batch import Selection, Skipped, Task
-from lmep.batch.selection import lies_in
+from lmep.batch.selection import lies_in, parents
 from lmep.index import annotations
 from lmep.index.report import Report
 from lmep.index.roots import Roots
@@ -65,14 +65,21 @@ class Plan:
         missing: list[tuple[str, int, int]] = []
         empty = True
         for listing in self._selection.listings(source):
-            known = self._known(listing.folder)
             unseen.discard(listing.folder)
+            listing, known = self._as_known(listing)
             yield from self._compare(listing, known)
             missing += _files(listing.folder, known)
             empty = empty and all(entry.name.startswith(".") for entry in listing.entries)
         missing += (file for folder in unseen for file in _files(folder, self._known(folder)))
         if missing:
             yield from self._gone(source, missing, empty)
+
+    def _as_known(self, listing: Listing) -> tuple[Listing, dict[str, tuple[object, ...]]]:
+        """A linked folder goes by its real name if it was first indexed as a source of its own."""
+        if known := self._known(listing.folder):
+            return listing, known
+        known = self._known(real := os.path.realpath(listing.folder))
+        return listing._replace(folder=real) if known else listing, known
 
     def _file_or_server(self, source: str) -> Iterator[Step]:
         for listing in self._selection.listings(source):
@@ -142,9 +149,9 @@ class Plan:
         )
 
     def _gone(self, source: str, missing: list[tuple[str, int, int]], empty: bool) -> Iterator[Gone]:
-        found = self._sql.execute("SELECT path, link FROM mounts")
-        mounts = [os.fsdecode(path) for path, link in found if not link or os.path.lexists(path)]
-        away = [source] if empty else list(filter(_unmounted, mounts))
+        mounts = [os.fsdecode(path) for (path,) in self._sql.execute("SELECT path FROM mounts")]
+        links = filter(os.path.islink, {folder for path, _, _ in missing for folder in parents(path)})
+        away = [source] if empty else list(filter(_unmounted, [*mounts, *sorted(links)]))
         kept = dict.fromkeys(away, 0)
         for path, file, described in missing:
             if drive := next((drive for drive in away if lies_in(path, drive)), None):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lmep.descriptors import Recipe, as_frame, lookup
 from lmep.errors import BadOption, LmepError
 from lmep.index.items import Example, Item, Query
-from lmep.reading import Box, Frame, locate, read_mask, reopen
+from lmep.reading import Box, Frame, Frames, Mask, locate, read_mask, reopen
 
 Stored = Callable[[Item], tuple[NDArray[np.float32], Box | None]]  #: the vector of an item, and its region
 PUSH = 0.5  # how far counter-examples push the query, as a share of their distance from it
@@ -61,9 +61,12 @@ class Sampler:
         if isinstance(image, str):
             locate(image)  # refuses a URL with a password, which the messages below would repeat
         try:
-            frame, frames = self._frame(image, number)
             if isinstance(mask, str | os.PathLike):
-                mask = self._mask(mask, frame, frames)
+                opened = read_mask(mask, self._recipe.plane)
+                frame, frames = self._frame(image, number, opened)
+                mask = opened.of(frame, frames)
+            else:
+                frame, _ = self._frame(image, number, None)
             if region is not None:
                 _check_inside(region, frame)
             whole = mask is None and region is None
@@ -76,7 +79,7 @@ class Sampler:
         self.notes += [part.note] if part and part.note else []
         return Sample(Example(image, frame.frame, region and Box(*region), mask), vector, frame, part)
 
-    def _frame(self, image: Any, number: int | None) -> tuple[Frame, int]:
+    def _frame(self, image: Any, number: int | None, mask: Mask | None) -> tuple[Frame, int]:
         """The frame to search by, and how many its file has."""
         if isinstance(image, Item):
             return self._read_item(image), 1
@@ -84,21 +87,26 @@ class Sampler:
             reopen(image, self._recipe.plane) if isinstance(image, str | os.PathLike) else [as_frame(image)]
         )
         if number is None:
-            number = len(frames) // 2
-            if len(frames) > 1:
-                self.notes.append(
-                    f"{image} has {len(frames)} frames: the query is the middle one, {number}; "
-                    "--frame picks another."
-                )
+            number = (
+                self._choose(image, frames, mask) if isinstance(frames, Frames) and len(frames) > 1 else 0
+            )
         if not 0 <= number < len(frames):
             raise BadOption(f"there is no frame {number}: choose from 0 to {len(frames) - 1}")
         return frames[number], len(frames)
 
-    def _mask(self, path: str | os.PathLike[str], frame: Frame, frames: int) -> NDArray[np.bool_]:
-        try:
-            return read_mask(path, self._recipe.plane).of(frame, frames)
-        except LmepError as error:
-            raise type(error)(f"the mask {path}: {error}") from error
+    def _choose(self, image: Any, frames: Frames, mask: Mask | None) -> int:
+        """The middle frame; or, if the mask misses that, the one where it is largest."""
+
+        def area(number: int) -> int:
+            return int(mask.of(frames.info(number), len(frames)).sum()) if mask else 1
+
+        number, which = len(frames) // 2, "the middle one"
+        if not area(number):
+            number, which = max(range(len(frames)), key=area), "the one where the mask is largest"
+        self.notes.append(
+            f"{image} has {len(frames)} frames: the query is {which}, {number}; --frame picks another."
+        )
+        return number
 
 
 def _check_inside(region: Sequence[int], frame: Frame) -> None:

@@ -2,11 +2,13 @@
 
 import os
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lmep.batch.selection import lies_in
-from lmep.reading import is_url
+from lmep.batch.selection import Source, parents
+from lmep.reading import is_url, locate
+from lmep.reading.locations import absolute
 
 Place = tuple[int, bytes, bytes]  #: source, folder, name
 
@@ -19,6 +21,7 @@ class Roots:
             for source, root, relative in sql.execute("SELECT id, root, relative FROM sources").fetchall()
         }
         self._by_root = {root: source for source, root in self.by_source.items()}
+        self._sorted = sorted(self._by_root)
 
     def path(self, source: int, inside: bytes) -> str:
         return self.by_source[source] + os.fsdecode(inside)
@@ -42,14 +45,37 @@ class Roots:
 
     def folders(self, sql: sqlite3.Connection, top: str) -> Iterator[tuple[str, int, bytes]]:
         """The path, source and catalogue name of each folder with files, at or below `top`."""
-        for source, root in self.by_source.items():
-            if source and (lies_in(top + "/", root) or lies_in(root, top)):
-                start = os.fsencode((top.rstrip("/") + "/")[len(root) :])
+        top = top.rstrip("/") + "/"
+        above = [top[: at + 1] for at, letter in enumerate(top[:-1]) if letter == "/"]
+        below = self._sorted[bisect_left(self._sorted, top) : bisect_left(self._sorted, top[:-1] + "0")]
+        for root in above + below:
+            if source := self._by_root.get(root):
+                start = os.fsencode(top[len(root) :])
                 for (folder,) in sql.execute(
                     "SELECT DISTINCT folder FROM files WHERE source = ? AND folder >= ? AND folder < ?",
                     (source, start, start + b"\xff" * 256),
                 ).fetchall():
                     yield self.path(source, folder)[:-1], source, folder
+
+    def spell(self, sql: sqlite3.Connection, source: Source) -> str:
+        """`locate`, except that a linked folder keeps its name if files were indexed through it."""
+        located, given = locate(source), absolute(source)
+        if given != located:
+            for link in filter(os.path.islink, (given, *parents(given))):
+                kept = os.path.join(locate(os.path.dirname(link)), os.path.basename(link))
+                if any(self.folders(sql, kept)):
+                    return kept + given[len(link) :]
+        return located
+
+    def lost(self, sql: sqlite3.Connection) -> list[str]:
+        """The roots that have images in the index, and are not there."""
+        return [
+            root[:-1]
+            for source, root in self.by_source.items()
+            if source
+            and not (is_url(root) or os.path.isdir(root))
+            and sql.execute("SELECT 1 FROM files WHERE source = ? AND described", (source,)).fetchone()
+        ]
 
     def cover(self, sql: sqlite3.Connection, sources: Iterable[str]) -> None:
         """Add a root for each source that none holds, and write down where all roots are now."""
@@ -61,6 +87,7 @@ class Roots:
             root = root.rstrip("/") + "/"
             if not self.place(root)[0]:
                 self.by_source[number], self._by_root[root] = root, number
+        self._sorted = sorted(self._by_root)
         for number, root in self.by_source.items():
             if is_url(root) or os.path.isdir(root):
                 relative = None if is_url(root) else os.fsencode(os.path.relpath(root, self._folder))

@@ -16,8 +16,8 @@ CREATE TABLE sources (
 );
 INSERT INTO sources VALUES (0, x'', NULL);  -- holds the names of vectors computed elsewhere
 
--- The mount points and linked folders that files were reached through.
-CREATE TABLE mounts (path BLOB PRIMARY KEY, link INTEGER NOT NULL);
+-- The mount points that files were reached through.
+CREATE TABLE mounts (path BLOB PRIMARY KEY);
 
 CREATE TABLE files (
     id INTEGER PRIMARY KEY,

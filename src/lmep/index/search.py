@@ -16,7 +16,7 @@ from lmep.index import filters
 from lmep.index.items import Hit, Item
 from lmep.index.queries import Sample
 from lmep.index.snapshot import Snapshot
-from lmep.reading import Where, locate
+from lmep.reading import Where
 
 Exclude = Literal["none", "series", "patient"]
 Per = Literal["frame", "series", "patient"]
@@ -118,9 +118,7 @@ def _own(snapshot: Snapshot, query: Sample, key: str) -> set[int]:
         return {number for (number,) in sql.execute(f"SELECT {key} FROM items WHERE id = ?", (image.id,))}
     frame = query.frame
     assert frame is not None
-    if frame.path and (
-        file := snapshot.roots.file(sql, frame.path) or snapshot.roots.file(sql, locate(frame.path))
-    ):
+    if frame.path and (file := snapshot.roots.file(sql, snapshot.roots.spell(sql, frame.path))):
         indexed = sql.execute(
             f"SELECT {key}, frame = ? FROM items WHERE file = ?", (frame.frame, file)
         ).fetchall()

@@ -1,5 +1,6 @@
 """Bring an index up to date with its sources: plan, describe in workers, enter the results."""
 
+import logging
 import os
 import pickle
 import sqlite3
@@ -10,7 +11,7 @@ from functools import lru_cache
 
 from lmep.batch import Described, Job, Progress, Selection, Skipped, Task
 from lmep.batch.pool import run
-from lmep.batch.selection import parents
+from lmep.batch.selection import parents, some
 from lmep.batch.task import Outcome
 from lmep.index import copies, entries
 from lmep.index.plan import RETRY, Gone, Plan, Relabel, choice
@@ -18,6 +19,8 @@ from lmep.index.report import Report
 from lmep.index.roots import Roots
 from lmep.index.snapshot import Reader
 from lmep.index.writer import Writer, writing
+
+log = logging.getLogger("lmep")
 
 
 def update(
@@ -49,7 +52,7 @@ class _Update:
     def carry_out(
         self, job: Job, jobs: int | None, scheduler: str | None, progress: Progress | None
     ) -> Report:
-        self.selection.name_missing()
+        self.selection.remark_on_labels()
         if self.writer:
             self.roots.cover(self.sql, self.selection.sources)
         idle: Callable[[], None] = self.writer.commit_if_due if self.writer else lambda: None
@@ -70,6 +73,12 @@ class _Update:
                     idle()
                     if progress:
                         progress(done, total)
+        if lost := self.roots.lost(self.sql):
+            log.warning(
+                "The index keeps the images of %s, which cannot be found. If they have moved, lmep remove "
+                "drops the old place.",
+                some(lost),
+            )
         return self._report
 
     def _plan(self) -> Iterator[Task]:
@@ -111,13 +120,14 @@ class _Update:
         self._note_drives(os.path.dirname(task.path))
 
     def _is_as_indexed(self, task: Task) -> bool:
+        """As far as can be told: a link to an absent drive has no size or time."""
         file = self.roots.file(self.sql, task.path)
         stamp = self.sql.execute("SELECT size, modified FROM files WHERE id = ?", (file,)).fetchone()
-        return bool(stamp == (task.size, task.modified))
+        return (task.size, task.modified) in (stamp, (0, 0))
 
     def _note_drive(self, folder: str) -> None:
         """Remember the mount points above a folder, to tell an absent drive from deleted files later."""
-        if (link := os.path.islink(folder)) or os.path.ismount(folder):
-            self.sql.execute("REPLACE INTO mounts VALUES (?, ?)", (os.fsencode(folder), link))
+        if os.path.ismount(folder):
+            self.sql.execute("REPLACE INTO mounts (path) VALUES (?)", (os.fsencode(folder),))
         if parent := next(parents(folder), None):
             self._note_drives(parent)

@@ -5,11 +5,12 @@ crash at any moment leaves the last commit whole.
 """
 
 import os
+import shutil
 import socket
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,22 @@ def writing(reader: Reader) -> Iterator["Writer"]:
             if error.errno not in catalogue.NO_SPACE:
                 raise
             raise catalogue.unusable(folder, error.strerror or "") from error
+
+
+def discard_if_empty(reader: Reader, with_folder: bool) -> None:
+    folder = reader.folder
+    with _lock(reader):
+        rows, vectors = reader.read(lambda at: (at.rows, at.generation.folder))
+        reader.close()
+        if rows:
+            return
+        shutil.rmtree(vectors, ignore_errors=True)
+        for name in ("-wal", "-shm", ""):
+            (folder / (catalogue.CATALOGUE + name)).unlink(missing_ok=True)
+    with suppress(OSError):
+        (folder / "writer.lock").unlink(missing_ok=True)
+        if with_folder:
+            folder.rmdir()
 
 
 @contextmanager

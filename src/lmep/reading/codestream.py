@@ -13,7 +13,8 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 JPEG_2000, JPEG_LS, LOSSLESS_JPEG = 0x51, 0xF7, 0xC3
 _FRAME_MARKERS = {*range(0xC0, 0xD0), JPEG_LS} - {0xC4, 0xC8, 0xCC}
-_JFIF, _EXIF, _ADOBE = 0xE0, 0xE1, 0xEE
+_EXIF = 0xE1
+_COLOUR_SEGMENTS = {0xE0: b"JFIF", 0xEE: b"Adobe"}
 
 
 class Codestream(NamedTuple):
@@ -42,7 +43,8 @@ class Codestream(NamedTuple):
                 return cls(marker, rows, columns, samples, bits, states_colour, exif, at)
             if marker == _EXIF and data.startswith(b"Exif", at + 4):
                 exif = exif or data[at + 4 : at + 2 + length]
-            states_colour |= marker in (_JFIF, _ADOBE)
+            # Some scanners of slides write an Adobe segment so short that the decoder passes over it.
+            states_colour |= length >= 14 and data.startswith(_COLOUR_SEGMENTS.get(marker, ()), at + 4)
             at += 1 if marker in (0xFF, 0, 0xD8) else 2 + length
         raise Unreadable("damaged or truncated: the JPEG data gives no image size")
 

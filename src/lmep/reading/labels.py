@@ -15,6 +15,7 @@ from lmep.reading.frame import Box
 from lmep.reading.locations import Source, is_url, locate
 
 _KNOWN = ("path", "label", "group", "frame", "region", "mask", "split")
+_NEVER_NA = ("frame", "region", "mask", "split")  # R writes an empty cell as NA
 _TITLE_LINES = 50
 _BLANKS = " \0\u200b\ufeff"  # what exports and pasting leave around a cell, unseen
 
@@ -68,12 +69,14 @@ def read_labels(table: Source) -> LabelTable:
     """Read a CSV file with the columns ``path,label``, whose paths are relative to it.
 
     Optional columns are ``group``, ``frame``, ``region``, ``mask`` and ``split``; others are kept as text.
+    A table of masks or regions needs no labels.
 
     Raises
     ------
     LmepError
         Naming the line, if the table is ambiguous or contradicts itself.
     """
+    table = os.path.expanduser(table)
     base = os.path.dirname(os.path.abspath(table))
     real_folder = lru_cache(maxsize=None)(os.path.realpath)
 
@@ -126,7 +129,8 @@ def _rows(table: Source) -> Iterator[tuple[int, dict[str, str]]]:
             if (
                 any(cells) and [fold(cell) for cell in cells[:2]] != names[:2]
             ):  # joined tables repeat the header
-                named = dict(zip(names, cells + [""] * len(names), strict=False))
+                named = {"label": ""} | dict(zip(names, cells + [""] * len(names), strict=False))
+                named |= {name: "" for name in _NEVER_NA if named.get(name) == "NA"}
                 if "\n" in named["path"] + named["label"]:
                     raise csv.Error("a path or label runs over several lines; close the quote that opens it")
                 yield line, named
@@ -140,7 +144,7 @@ def _header(table: Source, text: str) -> tuple[int, str, list[str]]:
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
             names = [fold(cell) for cell in cells]
-            if "path" in names and "label" in names:
+            if "path" in names and not {"label", "mask", "region"}.isdisjoint(names):
                 if twice := [name for name in names if name and names.count(name) > 1]:
                     raise LmepError(f"{table}, line {number}: two columns are named '{twice[0]}': rename one")
                 return number, delimiter, names

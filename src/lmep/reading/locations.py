@@ -19,9 +19,11 @@ def locate(source: Source) -> str:
     Raises
     ------
     BadOption
-        For a URL that could carry credentials, which would then be stored and shown with every path.
+        For a URL that could carry credentials, which would then be stored and shown with every path; and
+        for an empty path, as an unset variable gives, which would otherwise mean the working folder.
     """
-    name = os.fspath(source)
+    if not (name := os.fspath(source)):
+        raise BadOption("a path is empty: write . for the working folder")
     if is_url(name):
         return _canonical_url(name)
     name = os.path.expanduser(name)
@@ -34,7 +36,9 @@ def locate(source: Source) -> str:
 def absolute(path: Source) -> str:
     """`path` from the root, through the links that it names: their names may tell a class or a subject."""
     name = os.fspath(path)
-    return locate(name) if is_url(name) or ".." in name else os.path.abspath(os.path.expanduser(name))
+    if is_url(name) or os.pardir in name.split(os.sep):
+        return locate(name)
+    return os.path.abspath(os.path.expanduser(name))
 
 
 def _canonical_url(url: str) -> str:

@@ -9,19 +9,24 @@ from typing import NamedTuple
 
 from lmep.reading.companions import HEADERS, stamp
 from lmep.reading.filters import Where
-from lmep.reading.locations import Source, is_url, locate
+from lmep.reading.locations import Source, absolute, is_url
 
 MASK = "mask"
 SKIPPED = "matches --skip"
 
 _INDEX_MARK = "catalogue.sqlite"
-_TOOL_FOLDERS = {".git", ".hg", ".svn", ".ipynb_checkpoints"}  # they hold copies of the images beside them
+# These hold copies, thumbnails, deleted files or the sample images of libraries.
+_TOOL_FOLDER = re.compile(
+    r"\.(git|hg|svn|ipynb_checkpoints|thumbnails|snapshots?|trash(es|-\d+)?)"
+    r"|\$recycle\.bin|#recycle|@eadir|site-packages"
+)
 
 _VOLUME = r"\.(nii|nrrd|nhdr|mh[ad]|hdr)(\.gz)?"
 _NOT_A_CLASS = r"(?!(.*[_ -])?(no|non|with|without)[_ -](mask|seg))"
 _MASK_FILE = re.compile(
     rf"{_NOT_A_CLASS}.*[_.-](masks?|brainmask|seg|dseg|probseg|segmentation)([_-]\d{{1,2}})?(\.\w+)?(\.gz)?"
-    rf"|(mask|seg|segmentation)([_-]\d+)?{_VOLUME}|.*[_-]label{_VOLUME}"
+    rf"|(mask|seg|segmentation|labels?)([_-]?\d+)?{_VOLUME}|.*[_-](labels?|gt|msk){_VOLUME}"
+    r"|mask[_-]?\d+\.\w+"
 )
 _MASK_FOLDER = re.compile(
     rf"masks|segmentations?|labels(tr|ts|va|val)|{_NOT_A_CLASS}.*[_ -](masks?|segs?|dseg|segmentations?)"
@@ -60,7 +65,7 @@ def walk(source: Source, *, skip: Iterable[str] = (), where: Where | None = None
     where
         Narrows what a DICOMweb server lists. The caller still has to filter.
     """
-    root, globs = locate(source), [skip] if isinstance(skip, str) else list(skip)
+    root, globs = absolute(source), [skip] if isinstance(skip, str) else list(skip)
     skipped = _skip_rule(root, globs)
     if is_url(root):
         from lmep.reading.dicomweb import list_series
@@ -107,9 +112,9 @@ def _walk_folders(root: str, skipped: Callable[[str], object] | None) -> Iterato
         yield Listing(folder, entries)
         beside_images = any(_IMAGE_FOLDER.fullmatch(child.name.lower()) for child in folders)
         for child in reversed(folders):
-            if child.name in _TOOL_FOLDERS or (child.is_symlink() and _leads_back(child.path, root)):
-                continue
             name = child.name.lower()
+            if _TOOL_FOLDER.fullmatch(name) or (child.is_symlink() and _leads_back(child.path, root)):
+                continue
             masks = _MASK_FOLDER.fullmatch(name) or (beside_images and _DOUBTFUL_FOLDER.fullmatch(name))
             inherited = aside or (MASK if masks else "")
             pending.append((child.path, SKIPPED if skipped and skipped(child.path) else inherited))
@@ -129,7 +134,7 @@ def _scan(folder: str, aside: str) -> tuple[list[Entry], list[os.DirEntry[str]]]
         except OSError:  # such as a broken link; reading it will name the cause
             entries.append(Entry(child.name, 0, 0, aside))
     names = "/".join([entry[0] for entry in entries]).lower()
-    if any(hint in names for hint in ("mask", "seg", "label", "hdr", ".mhd")):
+    if any(hint in names for hint in ("mask", "msk", "seg", "label", "gt.", "hdr", ".mhd")):
         entries = [_looked_at(folder, entry) for entry in entries]
     return entries, folders
 
@@ -151,5 +156,5 @@ def _stamp(path: str) -> tuple[int, int]:
 
 def _leads_back(link: str, root: str) -> bool:
     """Whether a linked folder lies in `root`, and so is listed anyway, or holds it."""
-    target = os.path.realpath(link)
-    return os.path.commonpath([target, root]) in (target, root)
+    both = os.path.realpath(link), os.path.realpath(root)
+    return os.path.commonpath(both) in both
