@@ -1,3 +1,4 @@
+import shutil
 from itertools import product
 from pathlib import Path
 
@@ -159,3 +160,29 @@ def test_a_mask_that_misses_the_middle_frame_chooses_its_largest(index, scans, a
     hits = index.search(query, mask=scans / "mask.tif", exclude="none")
     assert hits.examples[0].frame == chosen
     assert f", {chosen}; --frame" in hits.notes[0]
+
+
+def test_arguments_come_in_any_container(index, scans):
+    assert index.add(study(scans).glob("P*"), where={"modality": {"CT"}}).added == 9
+    query, other = str(scans / "P1/ct/0.dcm"), scans / "P2/ct/0.dcm"
+    assert index.search(query, like=str(other)) == index.search((query,), like=[other])
+    assert index.search(lmep.read(query)) == index.search(query)
+    assert index.search(query, region=np.array([1, 2, 20, 20])) == index.search(query, region=(1, 2, 20, 20))
+    for patient in ("P2", "P3"):
+        cohort = np.array(["nobody"] * 1000 + [patient] + ["nobody"] * 1000)  # prints without its middle
+        assert [hit.patient for hit in index.search(query, where={"patient": cohort})] == [patient]
+        assert {item.patient for item in index.items({"patient": cohort})} == {patient}
+    assert len(index.items({"label": None})) == 9
+    assert index.remove([query, other]) == 2
+    index.add_vectors(["v"], np.ones((1, 59)), patients=[None], labels=[None])
+    assert [(hit.patient, hit.label) for hit in index.nearest(np.ones(59), 1)] == [("v", None)]
+
+
+def test_an_index_that_was_built_anew_is_not_mixed_with_the_open_one(index, scans):
+    index.add(png(scans / "a.png", 0))
+    shutil.rmtree(index.folder)
+    with lmep.Index(index.folder, "lmep") as new:
+        new.add(png(scans / "b.png", 1))
+    for use in (lambda: index.search(texture(0)), lambda: index.add_vectors(["v"], np.ones((1, 59)))):
+        with pytest.raises(lmep.LmepError, match="open it again"):
+            use()

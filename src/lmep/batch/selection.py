@@ -26,6 +26,7 @@ from lmep.text import count
 log = logging.getLogger("lmep")
 
 Source = str | os.PathLike[str]
+Sources = Source | Iterable["Sources"]
 TAGS = ("label", "group", "split")
 _PATIENT_COLUMN = re.compile(r"(patient|subject|participant|slide)_?(id)?")
 
@@ -44,7 +45,7 @@ class Selection:
     @classmethod
     def of(
         cls,
-        sources: Source | Iterable[Source],
+        sources: Sources,
         labels: LabelTable | Source | None = None,
         where: Where | None = None,
         skip: Sequence[str] = (),
@@ -52,14 +53,14 @@ class Selection:
         spell: Callable[[Source], str] = locate,
     ) -> "Selection":
         """Check the options, so that a mistake stops a run before it starts."""
-        given = [sources] if isinstance(sources, str | os.PathLike) else sources
-        named = {_existing(source, spell(source)) for source in given}
+        named = {_existing(source, spell(source)) for source in each(sources)}
         if isinstance(labels, str | os.PathLike):
             labels = read_labels(labels)
-        check_keys(Filter(where or {}), [*FIELDS, *((*TAGS, *labels.columns) if labels else ())])
+        wanted = Filter(where)
+        check_keys(wanted, [*FIELDS, *((*TAGS, *labels.columns) if labels else ())])
         outermost = sorted(path for path in named if named.isdisjoint(parents(path)))
         return cls(
-            outermost, named, labels, where or {}, [skip] if isinstance(skip, str) else skip, everything
+            outermost, named, labels, wanted.values, [skip] if isinstance(skip, str) else skip, everything
         )
 
     def listings(self, source: str) -> Iterator[Listing]:
@@ -99,6 +100,15 @@ def check_keys(where: Filter, known: Sequence[str]) -> None:
     for key in where.keys:
         if key not in known:
             raise BadOption(f"there is no '{key}' to filter on: use one of {', '.join(known)}")
+
+
+def each(sources: Sources) -> Iterator[Source]:
+    """The paths, whether given alone or in lists."""
+    if isinstance(sources, str | os.PathLike):
+        yield sources
+    else:
+        for inner in sources:
+            yield from each(inner)
 
 
 def some(paths: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ from lmep.index import catalogue, filters
 from lmep.index.items import Group, Item
 from lmep.index.snapshot import Snapshot
 from lmep.reading import Filter, Where
+from lmep.reading.filters import conditions
 
 
 def items(snapshot: Snapshot, where: Where | None, page: slice) -> list[Item]:
@@ -27,7 +28,7 @@ def series(snapshot: Snapshot, item: Item) -> list[int]:
 def groups(snapshot: Snapshot, key: str, where: Where | None, containing: str, page: slice) -> list[Group]:
     named = Filter({key: ""})
     check_keys(named, filters.keys(snapshot))
-    (key,) = named.keys
+    (key,), where = named.keys, conditions(where)
     texts, counts, covers = snapshot.remember(
         ("groups", key, repr(where), containing), lambda: _groups(snapshot, key, where, containing)
     )
@@ -89,6 +90,7 @@ def info(snapshot: Snapshot) -> dict[str, Any]:
 
 def _in_order(snapshot: Snapshot, where: Where | None) -> NDArray[np.intp]:
     """The matching rows, series by series as they were indexed, each by position."""
+    where = conditions(where)
 
     def compute() -> NDArray[np.intp]:
         rows = np.flatnonzero(filters.matching(snapshot, where))

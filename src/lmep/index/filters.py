@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from lmep.batch.selection import TAGS, check_keys
 from lmep.index.snapshot import Snapshot
 from lmep.reading import FIELDS, Filter, Where
+from lmep.reading.filters import conditions
 
 NUMBERED = ("series", "patient")
 
@@ -15,16 +16,16 @@ NUMBERED = ("series", "patient")
 def matching(snapshot: Snapshot, where: Where | None) -> NDArray[np.bool_]:
     """True for each row that is alive and matches. The array is shared: copy it to change it."""
     alive: NDArray[np.bool_] = snapshot.remember("alive", lambda: snapshot.array("header") != 0)
-    if not where:
+    if not (where := conditions(where)):
         return alive
 
     def compute() -> NDArray[np.bool_]:
-        conditions = Filter(where)
-        if not set(conditions.keys) <= set(FIELDS):
-            check_keys(conditions, keys(snapshot))
+        wanted = Filter(where)
+        if not set(wanted.keys) <= set(FIELDS):
+            check_keys(wanted, keys(snapshot))
         allowed = alive.copy()
-        for key in conditions.keys:
-            allowed &= _meets(snapshot, conditions, key)
+        for key in wanted.keys:
+            allowed &= _meets(snapshot, wanted, key)
         return allowed
 
     return snapshot.remember(repr(where), compute)
@@ -88,14 +89,14 @@ def containing(snapshot: Snapshot, text: str) -> NDArray[np.bool_]:
     return found
 
 
-def _meets(snapshot: Snapshot, conditions: Filter, key: str) -> NDArray[np.bool_]:
+def _meets(snapshot: Snapshot, wanted: Filter, key: str) -> NDArray[np.bool_]:
     texts, which = values(snapshot, key)
-    meets: NDArray[np.bool_] = np.array([conditions.accepts(key, text) for text in texts]).take(which)
+    meets: NDArray[np.bool_] = np.array([wanted.accepts(key, text) for text in texts]).take(which)
     if key not in NUMBERED:
         return meets
     # A file that is its own series is found by its whole path only.
-    numbers = [id for id, name in names(snapshot).items() if conditions.accepts(key, name)]
-    numbers += [snapshot.number(text) or 0 for text in conditions.values[key]]
+    numbers = [id for id, name in names(snapshot).items() if wanted.accepts(key, name)]
+    numbers += [snapshot.number(text) or 0 for text in wanted.values[key]]
     meets &= which != 0
     meets |= np.isin(snapshot.array(key), numbers)
     return meets

@@ -1,7 +1,7 @@
 """`Index`, the face of this package. The command line and the viewer call nothing else here."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmep.batch import Job, Progress, Selection
-from lmep.batch.selection import Source
+from lmep.batch.selection import Source, Sources, each
 from lmep.descriptors import Recipe
 from lmep.descriptors.windows import WindowLike
 from lmep.errors import BadOption, LmepError, Unreadable
 from lmep.index import browse, catalogue, entries, filters, notes, regions, search, update
 from lmep.index.items import Example, Group, Hits, Item, Query
-from lmep.index.queries import Part, Sampler, combine
+from lmep.index.queries import Part, Sampler, combine, listed
 from lmep.index.report import Report
 from lmep.index.search import Exclude, Per, Scope
 from lmep.index.snapshot import Reader, Snapshot
@@ -82,7 +82,7 @@ class Index:
 
     def add(
         self,
-        *sources: Source,
+        *sources: Sources,
         labels: LabelTable | Source | None = None,
         where: Where | None = None,
         skip: Sequence[str] = (),
@@ -96,7 +96,7 @@ class Index:
 
         Parameters
         ----------
-        *sources : paths or DICOMweb URLs
+        *sources : paths or DICOMweb URLs, or lists of them
         labels : path, optional
             A label table. It limits the run to the images that it lists.
         where : mapping, optional
@@ -114,8 +114,9 @@ class Index:
         progress : callable, optional
             Called with the files done and their total.
         """
+        named = list(each(sources))
         selection = self._reader.read(
-            lambda at: Selection.of(sources, labels, where, skip, all, partial(at.roots.spell, at.sql))
+            lambda at: Selection.of(named, labels, where, skip, all, partial(at.roots.spell, at.sql))
         )
         job = Job((self.recipe,), Filter(selection.where), dry_run=dry_run, regions=self.regions)
         return update.update(self._reader, selection, job, jobs, scheduler, progress)
@@ -135,7 +136,8 @@ class Index:
         """
         matrix = self._matrix(vectors)
         columns = [
-            None if given is None else list(map(str, given)) for given in (names, series, patients, labels)
+            None if given is None else ["" if text is None else str(text) for text in given]
+            for given in (names, series, patients, labels)
         ]
         for title, column in zip(("names", "series", "patients", "labels"), columns, strict=True):
             if column is not None and len(column) != len(matrix):
@@ -146,10 +148,10 @@ class Index:
             with writing(self._reader) as writer:
                 entries.put_vectors(writer, columns[0], matrix, *columns[1:])
 
-    def remove(self, *paths: Source) -> int:
+    def remove(self, *paths: Sources) -> int:
         """Drop files, all below folders, or vectors by name, and return how many. No source is touched."""
         with writing(self._reader) as writer:
-            return sum(entries.remove(writer, path) for path in paths)
+            return sum(entries.remove(writer, path) for path in each(paths))
 
     def search(
         self,
@@ -159,8 +161,8 @@ class Index:
         frame: int | None = None,
         region: tuple[int, int, int, int] | None = None,
         mask: Source | NDArray[Any] | None = None,
-        like: Iterable[Query] = (),
-        unlike: Iterable[Query] = (),
+        like: Query | Sequence[Query] = (),
+        unlike: Query | Sequence[Query] = (),
         where: Where | None = None,
         exclude: Exclude = "patient",
         per: Per = "series",
@@ -175,7 +177,7 @@ class Index:
         frame, region, mask : optional
             The part of the query to search by: a frame number (by default the middle one), a box
             ``(x, y, width, height)``, a mask file or array.
-        like, unlike : iterable of queries
+        like, unlike : a query, or a list of them
             More examples, and counter-examples. `exclude` does not apply to them.
         where : mapping, optional
             The values that hits must have, such as ``{"label": "tumor"}``.
@@ -191,11 +193,12 @@ class Index:
         sampler = Sampler(self.recipe, self.read, self._stored, self._as_part)
         queries = [
             sampler.sample(one if isinstance(one, Example) else Example(one, frame, region, mask))
-            for one in (query if isinstance(query, list) else [query])
+            for one in listed(query)
         ]
         if not queries:
             raise BadOption("there is nothing to search by: give at least one image")
-        wanted, unwanted = [*queries, *map(sampler.sample, like)], list(map(sampler.sample, unlike))
+        wanted = [*queries, *map(sampler.sample, listed(like))]
+        unwanted = list(map(sampler.sample, listed(unlike)))
 
         def find(snapshot: Snapshot) -> Hits:
             own = search.own_numbers(snapshot, scope, queries)

@@ -1,7 +1,7 @@
 """Turn what a user searches by into frames and one vector."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -67,17 +67,16 @@ class Sampler:
                 mask = opened.of(frame, frames)
             else:
                 frame, _ = self._frame(image, number, None)
-            if region is not None:
-                _check_inside(region, frame)
-            whole = mask is None and region is None
-            part = self._as_part(frame) if whole else Part(frame, mask, region and Box(*region))
+            box = None if region is None else _inside(region, frame)
+            whole = mask is None and box is None
+            part = self._as_part(frame) if whole else Part(frame, mask, box)
             vector = self._recipe.describe(*part[:3] if part else [frame])
         except LmepError as error:
             if not isinstance(image, str | os.PathLike):
                 raise
             raise type(error)(f"{image}: {error}") from error
         self.notes += [part.note] if part and part.note else []
-        return Sample(Example(image, frame.frame, region and Box(*region), mask), vector, frame, part)
+        return Sample(Example(image, frame.frame, box, mask), vector, frame, part)
 
     def _frame(self, image: Any, number: int | None, mask: Mask | None) -> tuple[Frame, int]:
         """The frame to search by, and how many its file has."""
@@ -109,15 +108,22 @@ class Sampler:
         return number
 
 
-def _check_inside(region: Sequence[int], frame: Frame) -> None:
+def listed(queries: Any) -> list[Query]:
+    """One query, or several, as a list. An array or an `Example` is one."""
+    one = isinstance(queries, str | np.ndarray | Example) or not isinstance(queries, Iterable)
+    return [queries] if one else list(queries)
+
+
+def _inside(region: Sequence[int], frame: Frame) -> Box:
     rows, columns = frame.shape
-    if len(region) == 4 and (
-        min(region[:2]) < 0 or region[0] + region[2] > columns or region[1] + region[3] > rows
-    ):
+    if len(region) != 4 or any(side != int(side) for side in region):
+        raise BadOption(f"a region is four whole numbers (x, y, width, height), not {region}")
+    if min(region[:2]) < 0 or region[0] + region[2] > columns or region[1] + region[3] > rows:
         raise LmepError(
             f"the region {region[2]} x {region[3]} at {region[0]},{region[1]} reaches outside the "
             f"{columns} x {rows} image: move it, or make it smaller"
         )
+    return Box(*map(int, region))
 
 
 def combine(like: Sequence[Sample], unlike: Sequence[Sample], recipe: Recipe) -> NDArray[np.float32]:

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -130,6 +131,7 @@ class Reader:
         with catalogue.explained(folder):
             self._idle = [catalogue.connect(folder)]
             recipe, regions = self._idle[0].execute("SELECT recipe, regions FROM state").fetchone()
+        self._opened = (folder / catalogue.CATALOGUE).stat()
         self.recipe, self.regions = Recipe.from_json(json.loads(recipe)), bool(regions)
         if regions not in (0, store.VERSION):
             raise LmepError(
@@ -140,6 +142,7 @@ class Reader:
 
     def read(self, work: Callable[[Snapshot], T]) -> T:
         """Do `work` on the latest commit, and again if a compaction takes its files away meanwhile."""
+        self.check_same()
         with catalogue.explained(self.folder):
             try:
                 sql = self._idle.pop()
@@ -160,6 +163,13 @@ class Reader:
             finally:
                 sql.rollback()
                 self._idle.append(sql)
+
+    def check_same(self) -> None:
+        """An index built anew in this folder would mix its vectors with the catalogue that is still open."""
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._opened, (self.folder / catalogue.CATALOGUE).stat()):
+                return
+        raise LmepError(f"the index {self.folder} was deleted or replaced while open: open it again")
 
     def close(self) -> None:
         self._latest = None

@@ -41,6 +41,7 @@ PRAGMA secure_delete = ON;
 def writing(reader: Reader) -> Iterator["Writer"]:
     """Hold the index for writing. Leaving normally commits and tidies; an error keeps the last commit."""
     folder = reader.folder
+    reader.check_same()
     with catalogue.explained(folder), _lock(reader), closing(catalogue.connect(folder)) as sql:
         writer = Writer(sql, reader)
         try:

@@ -2,11 +2,11 @@
 
 import fnmatch
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 from lmep.errors import BadOption
 
-Where = Mapping[str, str | Sequence[str]]
+Where = Mapping[str, str | Iterable[str]]
 
 FIELDS = ("modality", "body_part", "series_description", "study", "study_date", "series", "patient")
 
@@ -39,6 +39,18 @@ def date_range(value: str) -> tuple[str, str]:
     return first + "00000101"[len(first) :], last + "00001231"[len(last) :]
 
 
+def conditions(where: Where | None) -> dict[str, list[str]]:
+    """`where` in one form: a list of texts for each folded key. None is the empty text."""
+    if not isinstance(where, Mapping | None):
+        raise BadOption(f"where takes a mapping, such as {{'modality': 'CT'}}, not {where!r}")
+    found: dict[str, list[str]] = {}
+    for key, values in (where or {}).items():
+        several = isinstance(values, Iterable) and not isinstance(values, str)
+        texts = ("" if value is None else str(value) for value in (values if several else [values]))
+        found.setdefault(_field(key), []).extend(texts)
+    return found
+
+
 class Filter:
     """Conditions on text fields. All keys must hold; the values of one key are alternatives.
 
@@ -47,12 +59,9 @@ class Filter:
     """
 
     def __init__(self, where: Where | None = None) -> None:
-        self.values: dict[str, list[str]] = {}
-        for key, values in (where or {}).items():
-            several = isinstance(values, Sequence) and not isinstance(values, str)
-            self.values.setdefault(_field(key), []).extend(map(str, values if several else [values]))
+        self.values = conditions(where)
         self.keys = tuple(self.values)
-        self._tests = {key: [_test(key, value) for value in self.values[key]] for key in self.keys}
+        self._tests = {key: _tests(key, values) for key, values in self.values.items()}
 
     def __bool__(self) -> bool:
         return bool(self.keys)
@@ -71,6 +80,14 @@ class Filter:
 
 def _field(key: str) -> str:
     return _SYNONYMS.get(fold(key), fold(key))
+
+
+def _tests(key: str, values: list[str]) -> list[Callable[[str], object]]:
+    """Plain values are looked up at once, since a cohort may list thousands of patients."""
+    spell = str if key in _IDENTIFIERS else str.lower
+    patterns = {value for value in values if key == "study_date" or "*" in value or "?" in value}
+    plain = {spell(value) for value in values if value not in patterns}
+    return [lambda text: spell(text) in plain, *(_test(key, value) for value in patterns)]
 
 
 def _test(key: str, value: str) -> Callable[[str], object]:
