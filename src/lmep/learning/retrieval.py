@@ -15,7 +15,6 @@ from lmep.learning.ranks import walk
 
 DEPTH = 100
 _SIDES: tuple[Protocol, Protocol] = "grouped", "paper"
-_QUERIES_A_TASK = 128
 
 
 @dataclass(frozen=True)
@@ -83,9 +82,12 @@ def search(space: Space, items: Items, protocol: Protocol = "grouped", threads: 
     precisions = np.zeros((2, len(items)))
     tags = np.array([items.labels, items.groups, items.contents], np.int32)
 
+    # Tasks long enough to hide their set-up, yet many enough to share out and to obey an interrupt.
+    step = min(max(len(items) // 24, 128), 1024)
+
     def task(first: int) -> Floats:
         pull = np.zeros(len(items))
-        for block in nearest_in_blocks(vectors[first : first + _QUERIES_A_TASK], vectors, space.distance):
+        for block in nearest_in_blocks(vectors[first : first + step], vectors, space.distance):
             start = first + block.start
             walk(block.rows, start, tags, side, nearest, precisions, pull)
             if space.matrix is not None:
@@ -95,7 +97,7 @@ def search(space: Space, items: Items, protocol: Protocol = "grouped", threads: 
         return pull
 
     with ThreadPoolExecutor(threads) as pool:
-        pull = sum(pool.map(task, range(0, len(items), _QUERIES_A_TASK)), np.zeros(len(items)))
+        pull = sum(pool.map(task, range(0, len(items), step)), np.zeros(len(items)))
     scores = {}
     for name, rows, sums in zip(_SIDES, nearest, precisions, strict=True):
         candidates, relevant = items.candidates(name)
