@@ -162,6 +162,16 @@ def test_a_saved_crop_finds_its_slice_and_not_the_next(tmp_path, spacing):
             assert "91,53,64,64" in hits.notes[0]
 
 
+def test_a_crop_is_not_taken_for_a_part_of_the_next_slice(tmp_path):
+    first, second = (grain(0, blur=2) + grain(seed) / 12 for seed in (1, 2))
+    slab(tmp_path / "ct/first.dcm", first)
+    with build(tmp_path, tmp_path / "ct") as index:
+        (hit,) = hits = index.search(slab(tmp_path / "crop.dcm", second[53:117, 91:155], patient="other"))
+    assert hit.region == (91, 53, 64, 64)
+    assert hit.distance > 0
+    assert "smaller than the indexed images" in hits.notes[0]
+
+
 def test_with_a_spacing_boxes_are_as_many_millimetres_in_original_pixels(tmp_path):
     coarse = scene(1, (stripes, (120, 40, 64, 64)))
     fine = np.asarray(Image.fromarray(coarse).resize((480, 400), Image.Resampling.BICUBIC))

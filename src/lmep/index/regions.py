@@ -17,6 +17,7 @@ from lmep.index.queries import Part, Sample, combine
 from lmep.index.search import Scope
 from lmep.index.snapshot import Snapshot
 from lmep.reading import Box, Frame
+from lmep.records import cell
 from lmep.text import count
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 THREADS = 4
 
+SMALLER = "The query is smaller than the indexed images, so it is sought inside them."
 WHOLE_IMAGES = (
     "The index has no regions, so the region is compared with whole images; "
     "one built with --regions says where in each the match is."
@@ -47,15 +49,12 @@ class Places:
         if crop is None:
             return None
         if crop.source is None:
-            return Part(
-                query, note="The query is smaller than the indexed images, so it is sought inside them."
-            )
+            return Part(query, note=SMALLER)
         row, frame, box = crop.source
         (item,) = self._items([row])
-        where = f"{item.path}, frame {item.frame}" if item.frame else item.path
-        return Part(
-            frame, None, box, f"The query was cut from {where}, and is read as its region {_text(box)}."
-        )
+        source = f"{item.path}, frame {item.frame}" if item.frame else item.path
+        note = f"The query is a copy of the region {cell(box)} of {source}, and is read as that."
+        return Part(frame, None, box, note)
 
     def nearest(
         self, wanted: Sequence[Sample], unwanted: Sequence[Sample], scope: Scope, own: set[int]
@@ -146,7 +145,3 @@ class Places:
                 "estimates; lmep index brings the index up to date."
             ]
         return hits, []
-
-
-def _text(box: Box) -> str:
-    return ",".join(map(str, box))

@@ -10,7 +10,8 @@ from lmep.regions.landmarks import agreement
 from lmep.regions.search import Collection
 from lmep.regions.shortlist import sight
 
-_SAME_PIXELS = 0.65  # the agreement of a JPEG copy is above this, and that of the next CT slice below
+_SAME = 0.95  # the agreement of a copy
+_SAME_AFTER_JPEG = 0.65  # the next CT slice stays below this, unless the scan is very smooth
 _RARE = 0.05  # a size that a smaller share of the frames comes near is not that of a whole image
 
 
@@ -29,21 +30,19 @@ def as_crop(query: Frame, collection: Collection, live: NDArray[np.bool_]) -> Cr
     if not larger.any():
         return None
 
-    boxes = {}
-    for row, x, y, _ in reversed(sight(query.pixels, collection.surveys, larger)):
-        boxes[row] = Box(x, y, width, height)
+    seen = sight(query.pixels, collection.surveys, larger)
+    boxes = {row: Box(x, y, width, height) for row, x, y, _ in reversed(seen)}  # each row's likeliest
+    enough = _SAME_AFTER_JPEG if query.pixels.dtype == np.uint8 else _SAME
 
-    def compare(row: int, frame: Frame | None) -> tuple[float, Frame | None]:
+    def compare(row: int, frame: Frame | None) -> tuple[float, int, Frame] | None:
+        if frame is None:
+            return None
         x, y, _, _ = boxes[row]
-        part = None if frame is None else frame.pixels[y : y + height, x : x + width]
-        return agreement(query.pixels, part) if part is not None and part.shape == (
-            height,
-            width,
-        ) else 0, frame
+        part = frame.pixels[y : y + height, x : x + width]
+        score = agreement(query.pixels, part) if part.shape == (height, width) else 0
+        return (score, row, frame) if score >= enough else None
 
-    compared = collection.visit(boxes, compare)
-    for row in sorted(compared, key=lambda row: (-compared[row][0], row))[:1]:
-        score, frame = compared[row]
-        if frame and score >= _SAME_PIXELS:
-            return Crop((row, frame, boxes[row]))
+    if sources := list(filter(None, collection.visit(boxes, compare).values())):
+        _, row, frame = max(sources, key=lambda source: source[0])
+        return Crop((row, frame, boxes[row]))
     return Crop() if np.mean(areas[live & (areas > 0)] < 2 * width * height) < _RARE else None

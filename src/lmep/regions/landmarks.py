@@ -17,7 +17,8 @@ _GRID = np.array([(y, x) for y in range(-REACH, 7, 2) for x in range(-REACH, 7, 
 _PAIRS = np.array([(bit % 48, (bit + (17 if bit < 48 else 29)) % 48) for bit in range(64)]).T
 _TOLERANCE = 12  # bits; lossy compression changes fewer, and chance nearly always more
 _VOTE = 16  # of a landmark for its place, less one for each bit that differs
-_MOST_MATCHES = 1 << 17
+_MATCHES = 1 << 17  # about so many are wanted, and there is room for four times that
+_SAMPLE = 1 << 15
 
 
 class Landmarks(NamedTuple):
@@ -65,25 +66,39 @@ def sightings(
     own = find_landmarks(crop)
     if not len(own.points):
         return []
-    wanted = np.resize(own.signatures[:LANES], LANES)  # of repeats, the kernel names the first
-    matches = np.empty((_MOST_MATCHES, 3), np.int64)
-    for tolerance in (_TOLERANCE, _TOLERANCE // 3, 0):  # a regular pattern matches everywhere
-        if (count := match_signatures(stored.signatures, wanted, tolerance, matches)) <= len(matches):
-            break
-    theirs, mine, differing = matches[:count].T
+    theirs, mine, differing = _matches(stored.signatures, own.signatures[:LANES]).T
     rows = np.searchsorted(ends, theirs, side="right")
-    places = np.column_stack([rows, stored.points[theirs] - own.points[mine]])
-    kept = allowed[rows] & (places >= 0).all(axis=1)
-    order = np.lexsort(places[kept].T[::-1])
-    places, scores = places[kept][order], (_VOTE - differing)[kept][order]
-    firsts = np.flatnonzero(np.diff(places, axis=0, prepend=-1).any(axis=1))
-    votes = np.add.reduceat(scores, firsts)
+    x, y = (stored.points.take(theirs, axis=0) - own.points.take(mine, axis=0)).T
+    kept = np.flatnonzero(allowed[rows] & (x >= 0) & (y >= 0))
+    if not len(kept):
+        return []
+    # Each ballot is one number, since a plain sort is by far the quickest way to gather them.
+    ballots = rows[kept], x[kept], y[kept], differing[kept]
+    shape = [int(column.max()) + 1 for column in ballots]
+    places, differing = np.divmod(np.sort(np.ravel_multi_index(ballots, shape)), shape.pop())
+    firsts = np.flatnonzero(np.diff(places, prepend=-1))
+    votes = np.add.reduceat(_VOTE - differing, firsts)
+
     # One landmark that is nearly the same, or several that are close, are worth decoding a file for.
-    enough = max(_VOTE - 2, votes.max(initial=0) // 2)
-    sure = _VOTE * max(min(len(own.points), LANES) / 2, 2)
-    best = np.argsort(-votes, kind="stable")[:most]
-    found = zip(places[firsts[best]].tolist(), votes[best].tolist(), strict=True)
-    return [Sighting(row, x, y, vote > sure) for (row, x, y), vote in found if vote >= enough]
+    best = np.flatnonzero(votes >= max(_VOTE - 2, votes.max() // 2))
+    best = best[np.argsort(-votes[best], kind="stable")[:most]]
+    sure = votes[best] > _VOTE * max(min(len(own.points), LANES) / 2, 2)
+    columns = (*np.unravel_index(places[firsts[best]], shape), sure)
+    return list(map(Sighting, *(column.tolist() for column in columns)))
+
+
+def _matches(signatures: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """The signatures that are near a wanted one, as rows of (which, the wanted one, differing bits)."""
+    wanted = np.resize(wanted, LANES)  # of repeats, the kernel names the first
+    matches = np.empty((4 * _MATCHES, 3), np.int64)
+    # Peaks along edges look alike, so in a large index a sample decides how strict to be.
+    step = 1 + len(signatures) // _SAMPLE
+    sample = signatures[::step].copy()
+    sample.flags.writeable = signatures.flags.writeable  # one compiled kernel for both
+    differing = matches[: match_signatures(sample, wanted, _TOLERANCE, matches), 2]
+    expected = step * np.bincount(differing, minlength=_TOLERANCE + 1).cumsum()
+    tolerance = int(np.count_nonzero(expected[1:] <= _MATCHES))
+    return matches[: match_signatures(signatures, wanted, tolerance, matches)]
 
 
 def agreement(crop: NDArray[Any], source: NDArray[Any]) -> float:

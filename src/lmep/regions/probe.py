@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,10 +10,11 @@ from lmep.descriptors import Recipe, lookup
 from lmep.descriptors.geometry import choose
 from lmep.descriptors.patch import Patch
 from lmep.reading.frame import Box, Frame
+from lmep.regions.layout import Layout, ninths
 from lmep.regions.store import SIZES, Extent
 from lmep.regions.texture import Cells, Floats, coverage, encode
 
-_STEPS = 4  # a box is tried this many cells each way, which is half a window
+_STEPS = (4, 8, 8, 16)  # the pixels by which a box moves, for each of SIZES
 
 
 class Probe:
@@ -31,22 +31,19 @@ class Probe:
     def __init__(
         self, frame: Frame, recipe: Recipe, mask: ArrayLike | None = None, region: Sequence[int] | None = None
     ) -> None:
-        patch = recipe.patch(frame, mask, region)
+        self._patch = patch = recipe.patch(frame, mask, region)
         self._descriptor = lookup(recipe.descriptor)
         self.original = choose(frame, None, mask, region)
-        self._patch = patch
 
         pixels = patch.box.width * patch.box.height if patch.mask is None else np.count_nonzero(patch.mask)
         #: Which of `SIZES` is nearest to the region's.
         self.layer = int(np.abs(np.log(np.divide(SIZES, math.sqrt(pixels)))).argmin())
-        self._cell = SIZES[self.layer] // (2 * _STEPS)
+        self._cell = _STEPS[self.layer]
         self._weights = self._coverage(*patch.box[2:])
         cells, corner = Cells(patch, self._cell), np.zeros((1, 2), np.int64)
         self.code: Floats = encode(cells.histograms(self._weights, corner)[0][0])
-        ninths, areas = _ninths(cells, self._weights, corner)
-        # The likeness of each ninth to its counterpart centres a lesion. Its likeness to the whole, which
-        # counts as much, keeps a box from lying across two tissues whose mixture happens to fit.
-        self._layout, self._areas = (ninths - self.code) / 2, areas[:, 0]
+        codes, areas = ninths(cells, self._weights, corner)
+        self._layout = Layout(codes[0] - self.code, areas[0])
 
     def box_at(self, x: float, y: float, extent: Extent) -> Box:
         """A box of the region's size around a point, in original pixels, moved or cut to lie in `extent`.
@@ -54,58 +51,57 @@ class Probe:
         Where images are resampled, the size is the same in millimetres.
         """
         own = self._patch.frame
-        scale = np.divide(own.pixels.shape, own.shape) * np.divide(extent.shape, extent.resampled)
-        width, height = np.maximum(np.rint(self.original.box[2:] * scale[::-1]), 1).astype(int).tolist()
+        width, height = (
+            max(round(side * own.pixels.shape[i] / own.shape[i] * extent.shape[i] / extent.resampled[i]), 1)
+            for side, i in zip(self.original.box[2:], (1, 0), strict=True)
+        )
         return _placed(x, y, width, height, extent.area)
 
-    def settle(self, box: Box, area: Patch, code: Floats) -> tuple[float, float]:
-        """The centre, near that of `box`, at which the region's shape fits `code` best inside `area`."""
+    def settle(self, box: Box, area: Patch, code: Floats, taken: Sequence[Box] = ()) -> tuple[float, float]:
+        """The centre, within half a window of that of `box`, at which the region fits `code` best in `area`.
+
+        It keeps clear of the boxes that are `taken` if it can. All but `area` is in original pixels.
+        """
         frame, cell = area.frame, self._cell
-        scale_y, scale_x = np.divide(frame.pixels.shape, frame.shape)
-        centre = (box.x + box.width / 2) * scale_x, (box.y + box.height / 2) * scale_y
-        x, y, width, height = _placed(*centre, *self._patch.box[2:], area.box)
-        room = np.array([[x, y], np.add(area.box[:2], area.box[2:]) - (x + width, y + height)])
-        room[0] -= area.box[:2]
-        before, after = np.minimum(room // cell, _STEPS)
+        scale = np.divide(frame.pixels.shape, frame.shape)[::-1]
+        middle = _centre(box) * scale
+        x, y, width, height = _placed(middle[0], middle[1], *self._patch.box[2:], area.box)
+        before = np.subtract((x, y), area.box[:2])
+        after = np.subtract(area.box[2:], (width, height)) - before
+        before, after = np.minimum([before, after], SIZES[self.layer] // 2) // cell
         columns, rows = (before + after).tolist()
         left, top = ((x, y) - before * cell).tolist()
 
         around = Patch(frame, area.window, Box(left, top, width + columns * cell, height + rows * cell))
         corners = np.indices((columns + 1, rows + 1)).reshape(2, -1).T
         weights = self._weights if (width, height) == self._patch.box[2:] else self._coverage(width, height)
-        ninths, areas = _ninths(Cells(around, cell), weights, corners)
-        misfit = self._areas @ np.square(ninths - (code + self._layout)).sum(axis=2)
-        data = areas.sum(axis=0)
-        misfit += np.abs(corners - before).sum(axis=1)  # of equal fits, the box that moves least
-        across, down = corners[np.where(data >= data.max() / 2, misfit, np.inf).argmin()] * cell
-        return (left + across + width / 2) / scale_x, (top + down + height / 2) / scale_y
+        codes, areas = ninths(Cells(around, cell), weights, corners)
+        misfit = self._layout.misfit(codes - code)
+        moved = np.abs(corners - before).sum(axis=1)
+
+        centres = (corners * cell + (left + width / 2, top + height / 2)) / scale
+        unfit = (data := areas.sum(axis=1)) < data.max() / 2
+        for other in taken:
+            unfit |= (np.abs(centres - _centre(other)) < box[2:]).all(axis=1)
+        best_x, best_y = centres[np.lexsort((moved, misfit, unfit))[0]].tolist()
+        return best_x, best_y
 
     def describe(self, box: Box, area: Patch) -> NDArray[np.float32]:
         """The descriptor of the region's shape in `box`. Raises TooSmall if it holds nothing to count."""
-        mask = None
+        mask, (x, y, width, height) = None, box
         if self.original.mask is not None:
             mask = np.zeros(area.frame.shape, bool)
-            mask[box.y : box.y + box.height, box.x : box.x + box.width] = _fitted(
-                self.original.mask, *box[2:]
-            )
+            mask[y : y + height, x : x + width] = _fitted(self.original.mask, width, height)
         return self._descriptor.compute(choose(area.frame, area.window, mask, box)).astype(np.float32)
 
     def _coverage(self, width: int, height: int) -> Floats:
         mask = self._patch.mask
-        return coverage(
-            np.ones((height, width), bool) if mask is None else _fitted(mask, width, height), self._cell
-        )
+        inside = np.ones((height, width), bool) if mask is None else _fitted(mask, width, height)
+        return coverage(inside, self._cell)
 
 
-def _ninths(cells: Cells, weights: Floats, corners: NDArray[np.int64]) -> tuple[Floats, Floats]:
-    """The codes of a 3 x 3 grid over `weights` at each corner, and the number of cells of data in each."""
-    down, across = (pairwise(round(side * third / 3) for third in range(4)) for side in weights.shape)
-    parts = [
-        cells.histograms(weights[top:bottom, left:right], np.add(corners, (left, top)))
-        for (top, bottom), (left, right) in product(down, across)
-    ]
-    histograms, areas = map(np.stack, zip(*parts, strict=True))
-    return encode(histograms), areas
+def _centre(box: Box) -> NDArray[np.float64]:
+    return np.array([box.x + box.width / 2, box.y + box.height / 2])
 
 
 def _placed(x: float, y: float, width: int, height: int, area: Box) -> Box:

@@ -1,7 +1,7 @@
 """Turn a shortlist of places into hits: move each box in its source image, describe it there, and merge."""
 
+import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -67,13 +67,25 @@ def find_matches(
     def refine(row: int, frame: Frame | None) -> list[tuple[Place, Match]] | None:
         if frame is None:
             return None
-        extent, refined = surveys.extent(row), []
+        extent = surveys.extent(row)
         area = collection.recipe.patch(frame, None, extent.area)
-        for place in places[row]:
-            box = place.box if place.exact else probe.box_at(*probe.settle(place.box, area, code), extent)
-            with suppress(TooSmall):
-                refined.append((place, Match(float(measure(probe.describe(box, area)[None])[0]), row, box)))
-        return refined
+
+        def fit(place: Place, taken: list[Box]) -> Match:
+            box = place.box
+            if not place.exact:
+                box = probe.box_at(*probe.settle(box, area, code, taken), extent)
+            try:
+                return Match(float(measure(probe.describe(box, area)[None])[0]), row, box)
+            except TooSmall:
+                return Match(math.inf, row, box)
+
+        fitted, taken = sorted((fit(place, []), place) for place in places[row]), []
+        for number, (match, place) in enumerate(fitted):
+            # A match beside a nearer one is not lost for a small overlap: it makes room.
+            if groups is None and any(overlap(match.box, box) for box in taken):
+                fitted[number] = fit(place, taken), place
+            taken.append(fitted[number][0].box)
+        return [(place, match) for match, place in fitted if match.distance < math.inf]
 
     visited = collection.visit(places, refine)
     seen = [pair for pairs in visited.values() for pair in pairs or ()]
@@ -81,7 +93,7 @@ def find_matches(
     ratios = [match.distance / place.misfit for place, match in seen if place.misfit and not place.exact]
     rate = float(np.median(ratios)) if ratios else 1 / 255
     unseen = [place for row, pairs in visited.items() if pairs is None for place in places[row]]
-    estimates = [Match(p.misfit * rate, p.row, p.box, refined=False) for p in unseen if p.misfit < np.inf]
+    estimates = [Match(p.misfit * rate, p.row, p.box, refined=False) for p in unseen if p.misfit < math.inf]
     return _merged([match for _, match in seen] + estimates)
 
 
