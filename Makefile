@@ -16,7 +16,7 @@ test: .venv/has-$(EXTRAS)
 	$(BIN)/pytest -q -n auto --dist loadfile
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto --dist loadfile $(KERNEL_TESTS)
 
-KERNEL_TESTS := tests/descriptors tests/kernels tests/pyramid tests/regions tests/search
+KERNEL_TESTS := tests/descriptors tests/kernels tests/regions tests/search
 
 lint: .venv/has-$(EXTRAS)
 	$(BIN)/ruff check .

@@ -1,14 +1,25 @@
 """Keep text from files and headers as text, wherever it is shown."""
 
+import re
+import unicodedata
+
+_JOINERS = "\u200c\u200d"  # part of ordinary spelling in several scripts
+_FORMULA = re.compile(r"\s*(?![+-]\d+(\.\d+)?$)[=+@-]")  # a signed number, such as the label -1, is none
+
 
 def printable(text: str) -> str:
     """`text` with control characters, such as terminal escape codes, spelled out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or c in _JOINERS or unicodedata.category(c) == "Zs" else ascii(c)[1:-1]
+        for c in text
+    )
 
 
 def spreadsheet_cell(value: object) -> object:
     """`value`, behind an apostrophe if it is text that a spreadsheet would run as a formula."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+    if isinstance(value, str) and _FORMULA.match(value):
         return f"'{value}"
     return value
 
