@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 import lmep
-from tests.scans import contents, dicom
+from tests.scans import contents, dicom, finish, start
 
 pytest.importorskip("distributed", reason="needs the extra 'cluster'")
 
@@ -58,7 +58,7 @@ def worker(address, tmp_path):
     from distributed import Client
 
     @contextmanager
-    def start(hook):
+    def started(hook):
         (tmp_path / hook).mkdir(exist_ok=True)
         (tmp_path / hook / "sitecustomize.py").write_text(HOOKS[hook])
         before = set(client.nthreads())
@@ -69,7 +69,7 @@ def worker(address, tmp_path):
 
     with Client(address, set_as_default=False) as client:
         until(lambda: not client.nthreads())
-        yield start
+        yield started
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +105,18 @@ def test_an_unfit_worker_gives_one_clear_line(cli, address, worker, scans, hook,
         outcome = cli("index", scans, "--descriptor", "lbp", "--scheduler", address)
     assert outcome.status == 1
     assert message in outcome.err.splitlines()[-1]
+
+
+def test_a_scheduler_that_dies_gives_one_line(scans, tmp_path):
+    file = tmp_path / "scheduler.json"
+    with dask("scheduler", "--port", "0", "--scheduler-file", file) as scheduler:
+        until(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        run = start("index", scans, "--index", tmp_path / "index", "--scheduler", address)
+        assert "Waiting for workers" in run.stderr.readline()
+        scheduler.kill()
+        status, said = finish(run)
+    assert (status, said) == (
+        1,
+        f"lmep: the scheduler at {address} went away: start it, and run this again\n",
+    )

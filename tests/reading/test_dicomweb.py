@@ -140,7 +140,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         if level in TAGS:
             offset = int(dict(parse_qsl(url.query)).get("offset", 0)) * server.can_page
-            uids = list(server.files) if level == "instances" else ["1.1"]
+            uids = list(server.files) if level == "instances" else server.parents
             body = json.dumps([{TAGS[level]: {"Value": [uid]}} for uid in uids[offset : offset + 2]]).encode()
             headers = {"Content-Type": "application/dicom+json"}
             if offset + 2 < len(uids):
@@ -172,6 +172,7 @@ def serving(folder, context=None):
         server.files = {
             f"2.{n}": dicom(folder / str(n), noise((32, 32), seed=n)).read_bytes() for n in range(5)
         }
+        server.parents = ["1.1"]
         server.requests, server.faults, server.can_page, server.released = [], [], True, threading.Event()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -196,6 +197,13 @@ def test_a_server_that_cannot_page_is_reported(mock):
     urls, errors = instances(mock.url)
     assert len(urls) == 2
     assert "lists only 2 instances" in errors[0]
+
+
+def test_the_studies_of_a_listing_that_is_cut_short_are_indexed(mock, cli):
+    mock.can_page, mock.parents = False, ["1.1", "1.2", "1.3"]
+    outcome = cli("index", mock.url, "--descriptor", "lbp", "--jobs", 1)
+    assert "lists only 2 studies" in outcome.err
+    assert cli("info", "--format", "json").json["files"] == 8
 
 
 @pytest.mark.parametrize("faults", [[503, "cut"], [429], [406]])

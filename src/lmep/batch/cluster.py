@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from distributed import Client, KilledWorker
@@ -15,6 +16,14 @@ T = TypeVar("T")
 log = logging.getLogger("lmep")
 
 CONNECT_SECONDS = 10
+# These print pages of tracebacks about a lost scheduler, where one line of ours says it all.
+_NOISY = [
+    logging.getLogger(name) for name in ("distributed.batched", "distributed.client", "tornado.application")
+]
+
+
+def _no_alarm(record: logging.LogRecord) -> bool:
+    return record.levelno < logging.ERROR and not record.exc_info
 
 
 class ClusterWorkers:
@@ -37,21 +46,23 @@ class ClusterWorkers:
         except BaseException:
             self._client.close()
             raise
+        for logger in _NOISY:
+            logger.addFilter(_no_alarm)
         self.relay_notes()
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         # A closure is opaque to Dask, which would otherwise search every task for futures.
-        future: Future[T] = self._executor.submit(lambda: function(*arguments))
+        with self._connected():
+            future: Future[T] = self._executor.submit(lambda: function(*arguments))
         return future
 
     def relay_notes(self) -> None:
         """Follow the cluster as it grows and shrinks, and say when it has no workers."""
-        if time.monotonic() - self._counted < 5:
-            return
-        self._counted = time.monotonic()
-        if self._client.status != "running":
-            raise LmepError(f"the scheduler at {self._address} went away: start it, and run this again")
-        threads = sum(self._client.nthreads().values())
+        with self._connected():
+            if time.monotonic() - self._counted < 5:
+                return
+            self._counted = time.monotonic()
+            threads = sum(self._client.nthreads().values())
         if not threads:
             log.warning("Waiting for workers to join %s", self._address)
         self.size = max(threads, 1)
@@ -59,6 +70,18 @@ class ClusterWorkers:
     def close(self, abandon: bool) -> None:
         self._executor.shutdown(wait=False)
         self._client.close()
+        for logger in _NOISY:
+            logger.removeFilter(_no_alarm)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        gone = LmepError(f"the scheduler at {self._address} went away: start it, and run this again")
+        if self._client.status != "running":
+            raise gone
+        try:
+            yield
+        except OSError as error:
+            raise gone from error
 
     def _check_versions(self) -> None:
         def installed() -> str:  # sent by value, so that it runs where lmep is missing

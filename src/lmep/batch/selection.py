@@ -67,10 +67,13 @@ class Selection:
         # A server filters by its own headers, so it is not asked about what the label table may overrule.
         overruled = ("patient", *self.labels.columns) if self.labels else ()
         where = {key: values for key, values in Filter(self.where).values.items() if key not in overruled}
+        failure = ""
         for listing in walk(source, skip=self.skip, where=where):
-            if listing.error and listing.folder == source:
-                raise LmepError(f"cannot list {source}: {listing.error}")
+            # A list of studies that was cut short is followed by those that it did give.
+            failure = listing.error if listing.folder == source else ""
             yield listing
+        if failure:
+            raise LmepError(f"cannot list {source}: {failure}")
 
     def task(self, path: str, entry: Entry) -> Task | None:
         """The task for a file, or None if the label table does not list it."""
