@@ -129,3 +129,12 @@ def test_a_folder_of_every_format(cli, shared):
     assert "later time point" in outcome.err
     skipped = cli("info", "--format", "json").json["skipped"]
     assert [skip for skip in skipped if skip["kind"] == "failed"] == []
+
+
+def test_pictures_saved_among_the_scans_are_not_indexed(cli, tmp_path):
+    png(tmp_path / "a.png", 0)
+    for _ in range(2):
+        assert cli("index", ".", "--descriptor", "lbp").status == 0
+        assert cli("search", "a.png", "--sheet", "hits.png").status == 0
+        assert cli("maps", "a.png", "--descriptor", "lbp", "-o", "maps.png").status == 0
+    assert cli("info", "--format", "json").json["files"] == 1

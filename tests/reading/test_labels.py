@@ -80,7 +80,7 @@ def test_a_row_may_name_a_series_on_a_server(table):
 
 
 def test_parts_of_one_image_may_differ(table, tmp_path):
-    labels = table("path,label,frame,mask,split,group\nc.png,a,2.0,,Train,p\nc.png,b,,x/a.png,,\n")
+    labels = table("path,label,frame,mask,split,group\nc.png,a,2.0,,Training,p\nc.png,b,,x/a.png,,\n")
     assert labels.annotations(tmp_path / "c.png") == (
         Annotation("a", "p", 2, split="train"),
         Annotation("b", mask=str(tmp_path / "x/a.png")),
@@ -101,7 +101,7 @@ def test_parts_of_one_image_may_differ(table, tmp_path):
         ('path,label\nc.png,"a\nx/a.png,b\n', "close the quote"),
         ("path,label,region\nc.png,a,1,2,3,4", "line 2: more cells than the header"),
         ("path,label,frame\nc.png,a,1.5", "line 2: a frame is a whole number"),
-        ("path,label,split\nc.png,a,maybe", "train or test, not 'maybe'"),
+        ("path,label,split\nc.png,a,maybe", "train, val or test, not 'maybe'"),
         ("path,label,region,mask\nc.png,a,1 2 3 4,m.png", "both a region and a mask"),
     ],
 )

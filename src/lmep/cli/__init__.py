@@ -1,5 +1,6 @@
 """The command line: one module for each command, each a thin layer over the library."""
 
+import io
 import logging
 import os
 import sys
@@ -42,6 +43,8 @@ def _application() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> int:
     """Run one command. The status is 0 on success, 1 on a failure and 2 on misuse."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     logger = logging.getLogger("lmep")
     logger.setLevel(logging.INFO)
     logger.addHandler(terminal.NOTES)

@@ -70,7 +70,9 @@ def draw_maps(
             )
             axes.set_title(title, fontsize=11, pad=4, parse_math=False)
             axes.set(xticks=[], yticks=[])
-        figure.savefig(destination, format="png", metadata={"Title": lookup(descriptor).spec})
+        figure.savefig(
+            destination, format="png", metadata={"Software": "lmep", "Title": lookup(descriptor).spec}
+        )
     return len(maps)
 
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont, PngImagePlugin
 
 from lmep.descriptors import as_frame
 from lmep.descriptors.windows import Window
@@ -62,7 +62,8 @@ def draw_sheet(
             corner = _left(column), GAP + row * (SIDE + CAPTION + GAP)
             sheet.paste(image or _absent(), corner)
             _caption(ImageDraw.Draw(sheet), corner, tile)
-    sheet.save(destination, "PNG", compress_level=2)
+    (signed := PngImagePlugin.PngInfo()).add_text("Software", "lmep")
+    sheet.save(destination, "PNG", compress_level=2, pnginfo=signed)
 
 
 def _left(column: int) -> int:

@@ -12,6 +12,7 @@ from lmep.index.items import Group, Item
 from lmep.index.snapshot import Snapshot
 from lmep.reading import Filter, Where
 from lmep.reading.filters import conditions
+from lmep.reading.frames import DRAWN
 
 
 def items(snapshot: Snapshot, where: Where | None, page: slice) -> list[Item]:
@@ -41,7 +42,9 @@ def groups(snapshot: Snapshot, key: str, where: Where | None, containing: str, p
 
 
 def holds(snapshot: Snapshot, path: Source) -> bool:
-    return snapshot.roots.file(snapshot.sql, snapshot.roots.spell(snapshot.sql, path)) is not None
+    file = snapshot.roots.file(snapshot.sql, snapshot.roots.spell(snapshot.sql, path))
+    found = snapshot.sql.execute("SELECT skips FROM files WHERE id = ?", (file,)).fetchone()
+    return bool(found) and DRAWN not in (found[0] or "")
 
 
 def totals(snapshot: Snapshot) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from lmep.reading.pixels import Pixels, plain, to_grey
 
 PLANES = ("axial", "coronal", "sagittal")
 LATER = "later time point"
+DRAWN = "drawn by lmep"
 
 Facts = dict[str, Any]
 

@@ -15,6 +15,16 @@ from lmep.reading.frame import Box
 from lmep.reading.locations import Source, is_url, locate
 
 _KNOWN = ("path", "label", "group", "frame", "region", "mask", "split")
+_SPLITS = {
+    spelling: split
+    for split, others in {
+        "": [],
+        "train": ["training"],
+        "val": ["valid", "validation"],
+        "test": ["testing"],
+    }.items()
+    for spelling in (split, *others)
+}
 _NEVER_NA = ("frame", "region", "mask", "split")  # R writes an empty cell as NA
 _TITLE_LINES = 50
 _BLANKS = " \0\u200b\ufeff"  # what exports and pasting leave around a cell, unseen
@@ -157,8 +167,8 @@ def _annotation(cells: dict[str, str], mask: str | None) -> Annotation:
     frame, region, split = (cells.get(name, "") for name in ("frame", "region", "split"))
     if frame and not re.fullmatch(r"[0-9]+([.,]0{1,2})?", frame):
         raise BadOption(f"a frame is a whole number, counted from 0, not '{frame}'")
-    if split.lower() not in ("", "train", "test"):
-        raise BadOption(f"a split is train or test, not '{split}'")
+    if split.lower() not in _SPLITS:
+        raise BadOption(f"a split is train, val or test, not '{split}'")
     if region and mask:
         raise BadOption("the row has both a region and a mask: keep one")
     return Annotation(
@@ -167,7 +177,7 @@ def _annotation(cells: dict[str, str], mask: str | None) -> Annotation:
         frame=int(re.split("[.,]", frame)[0]) if frame else None,
         region=Box.parse(region) if region else None,
         mask=mask,
-        split=split.lower(),
+        split=_SPLITS[split.lower()],
         columns={name: cell for name, cell in cells.items() if name and name not in _KNOWN},
     )
 

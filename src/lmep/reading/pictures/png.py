@@ -6,7 +6,7 @@ import struct
 import imagecodecs
 
 from lmep.errors import Unreadable
-from lmep.reading.frames import Frames
+from lmep.reading.frames import DRAWN, Frames
 from lmep.reading.limits import check_size
 from lmep.reading.pictures.picture import Page, Pictures, exif_orientation
 from lmep.reading.pixels import Array
@@ -16,6 +16,7 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 _SAMPLES = {0: 1, 2: 3, 3: 4, 4: 2, 6: 4}
 _PALETTE = 3
+_OWN = b"tEXtSoftware\0lmep"  # on sheets and maps, which often get saved among the scans
 
 
 def load(stored: Stored, plane: str | None) -> Frames:
@@ -30,7 +31,7 @@ def load(stored: Stored, plane: str | None) -> Frames:
 
     labels = indices if colour_type == _PALETTE else None
     page = Page((rows, columns), lambda: imagecodecs.png_decode(data), exif_orientation(_exif(data)), labels)
-    return Pictures(stored.path, [page])
+    return Pictures(stored.path, [page._replace(aside=DRAWN) if _OWN in stored.head else page])
 
 
 def _exif(data: bytes) -> bytes:
