@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.distances import nearest_in_blocks
+from lmep.kernels.ranks import walk
 from lmep.learning.bootstrap import Floats
 from lmep.learning.items import Items, Numbers, Protocol
 from lmep.learning.points import Space
-from lmep.learning.ranks import walk
 
 DEPTH = 100
 _SIDES: tuple[Protocol, Protocol] = "grouped", "paper"
