@@ -186,6 +186,9 @@ def crowd(server):
             group["cover"]["id"]
             for group in api.get("groups", params={"by": "series", "label": "slice"}).json()
         ]
+        # Each of the server's SQLite connections has a page cache of 2 MB. Fill those, so a leak shows.
+        pages = [{"by": "series", "offset": offset, "limit": 60} for offset in range(0, FRAMES, 100)]
+        list(clients.map(lambda page: api.get("groups", params=page).raise_for_status(), pages))
         seeds, statuses, start = itertools.count(), [], time.perf_counter()
         memory = [memory_after(80) for _ in range(4)]
         rate = len(statuses) / (time.perf_counter() - start)
@@ -199,7 +202,7 @@ def crowd(server):
     )
     sizes = ", ".join(f"{size:.0f}" for size in memory)
     yield Figure(
-        "The server's memory after each quarter of them",
+        "The server's memory after each quarter of them, caches full",
         f"{sizes} MB",
         "",
         f"{memory[-1] - memory[0]:+.0f} MB",
