@@ -1,4 +1,4 @@
-"""Exact search of a million real vectors through `Index.nearest`, beside FAISS's exact scans."""
+"""Exact search of real vectors, a million and fewer, through `Index.nearest`, beside FAISS's exact scans."""
 
 import statistics
 import tempfile
@@ -17,6 +17,7 @@ from lmep.distances import pairwise
 
 K = 10
 CHUNK = 50_000
+FEWER = 1_000, 10_000, 30_000, 100_000
 NARROWED = {
     "filter that keeps one label": {"where": {"label": "stroma"}},
     "filter that keeps half the patients": {"where": {"patient": ["*1", "*3", "*5", "*7", "*9"]}},
@@ -58,6 +59,19 @@ def against_faiss(name, index, vectors, queries):
         times = race(lambda: index.nearest(queries, K), lambda: l2.search(queries, K), rounds=1)
         faiss.cvar.distance_compute_blas_threshold = usual
         yield speedup(f"`{name}`, {len(queries)} queries at once", times[0], "FAISS with BLAS", times[1])
+
+
+def fewer(name, vectors, queries, scratch):
+    """An index that stays open. The warm-up's queries have it sketch the rows past its last segment."""
+    for rows in FEWER:
+        some = np.array(vectors[:: len(vectors) // rows][:rows])
+        with lmep.Index(scratch / str(rows), name) as index:
+            index.add_vectors([f"crop {i}" for i in range(rows)], some)
+            peer = partial(flat(some).search, queries[:1], K)
+            ours, theirs = race(one_by_one(index, queries), peer, rounds=3)
+            check_exact(index, some, queries[::25], lookup(name).distance)
+        work = f"`{name}`, one query of many on {rows:,} vectors"
+        yield speedup(work, ours / len(queries), "FAISS `IndexFlatL2`", theirs, 2)
 
 
 def narrowed(name, index, queries):
@@ -108,10 +122,10 @@ def measure(name, scratch):
                 yield from narrowed(name, index, queries[::4])
             yield from batched(name, index, queries)
     yield whole_process(name, scratch / "large")
+    with threadpool_limits(1), one_core():
+        yield from fewer(name, vectors, queries, scratch)
     if name == DEFAULT:
-        with lmep.Index(scratch / "small", name) as small:
-            small.add_vectors(names[:1000], vectors[:1000])
-        yield opening(scratch / "large", scratch / "small")
+        yield opening(scratch / "large", scratch / str(FEWER[0]))
 
 
 def run():

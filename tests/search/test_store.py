@@ -44,7 +44,7 @@ def bounds(reader, query, count):
     kind=st.sampled_from(list(KINDS)),
     distance=st.sampled_from(list(GEOMETRIES)),
     length=st.sampled_from([3, 20, 90]),
-    count=st.sampled_from([1, 70, 256, 1024, 1500]),
+    count=st.sampled_from([1, 70, 200, 256, 1024, 1500]),
     k=st.sampled_from([1, 2, 10, 300, 10**12]),
     grouping=st.sampled_from(list(GROUPINGS)),
     filtering=st.sampled_from(list(FILTERS)),
@@ -81,6 +81,25 @@ def test_bounds_rule_out_most_rows(tmp_path, distance, kind, length):
         vectors[abs(vectors) > 1] = 1
     tenth = np.sort(pairwise([query], vectors, distance)[0])[9]
     assert (bounds(filled(tmp_path, vectors, distance), query, 1024) <= tenth).mean() < 0.2
+
+
+def test_a_tail_that_is_searched_again_gets_bounds_that_fit_any_count(tmp_path):
+    vectors = make("histograms", 3, 800, 40)
+    reader = filled(tmp_path, vectors, "d1")
+    assert not bounds(reader, vectors[0], 400)[256:].any()
+    assert bounds(reader, vectors[0], 400)[256:384].all()
+    for count in 500, 330, 330, 500, 500, 500, 700, 700, 700, 200, 200:
+        found = reader.nearest(vectors[count - 20], 5, count=count)
+        assert as_lists(found) == plain_scan(vectors[:count], vectors[count - 20], 5, "d1")
+
+
+def test_the_sketch_of_a_tail_goes_with_its_rows(tmp_path):
+    lost, kept = make("signed", 0, 200, 20), make("histograms", 0, 200, 20)
+    writer = filled(tmp_path, lost, "d1")
+    writer.nearest_many(lost[:8], 5, count=200)
+    writer.truncate(0)
+    writer.append(kept)
+    assert (bounds(writer, kept[0], 200) <= pairwise(kept[:1], kept, "d1")[0]).all()
 
 
 def test_a_query_far_off_the_axes_is_known_to_be_far(tmp_path):

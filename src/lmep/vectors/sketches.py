@@ -1,6 +1,7 @@
 """A compact copy of the vectors, from which a lower bound on each distance can be read."""
 
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,15 @@ _TILE = 64  # rows whose codes are interleaved for the kernel
 _SAMPLE = 1024  # rows that the axes are fitted to
 _CHUNK_BYTES = 1 << 19  # vectors that are encoded at once, within the cache
 _UNDERFLOW = 1e-15  # more than squares that underflow can take from a norm
+_PAYBACK = 64  # sketching rows takes about as long as scanning them this often
+_FEWEST_VALUES = 1 << 20  # a shorter tail is scanned in less time than bounds take to set up
 
 
 class Sketches:
     """One record for each whole segment of `vectors`, which never changes once it is written.
 
     A row's codes are its place on the segment's axes, rounded to bytes. Its slack is how far that moved it.
+    The rows after the last record, the tail, get one in memory once they have been searched often.
     """
 
     def __init__(self, folder: Path, vectors: RowFile, distance: str) -> None:
@@ -30,38 +34,40 @@ class Sketches:
         self._width = width = min(vectors.width, 64 if vectors.width <= 512 else 128)
         # Twice the worst relative error of any single-precision sum that a bound or a distance rests on.
         self._rounding = (vectors.width + 64) * 2**-23 * width ** (1 - 1 / self._geometry.norm)
-        fields = [
-            ("codes", "u1", (SEGMENT // _TILE, width, _TILE)),
-            ("slack", "<f4", (SEGMENT,)),
-            ("centre", "<f4", (vectors.width,)),
-            ("axes", "<f4", (vectors.width, width)),
-            ("low", "<f4", (width,)),
-            ("step", "<f4", (width,)),
-            ("peak", "<f4", ()),
-        ]
-        record = np.dtype([*fields, ("padding", "u1", (64 - np.dtype(fields).itemsize % 64,))])
-        self._file = RowFile(folder / f"sketches-{distance}.v{VERSION}", record, 1)
+        self._file = RowFile(folder / f"sketches-{distance}.v{VERSION}", self._layout(SEGMENT), 1)
+        self._tail: tuple[range, NDArray[Any]] | None = None
+        self._scanned, self._sketching = 0, Lock()
 
     def extend(self, count: int) -> None:
         """Sketch the whole segments among the first `count` rows that have no record yet."""
         if starts := range(len(self._file) * self._segment, count - self._segment + 1, self._segment):
-            from threadpoolctl import threadpool_limits
-
-            # On busy cores, the threads of BLAS make these small products ten times slower.
-            with threadpool_limits(1, "blas"):
-                for record in in_threads(self._sketch, starts):
+            with _one_blas_thread():
+                for record in in_threads(self._sketch, [range(at, at + self._segment) for at in starts]):
                     self._file.append_whole(record)
 
     def truncate(self, count: int) -> None:
         """Drop for good the records that reach past `count` rows, so that these may be written anew."""
+        self._tail = None
         if len(self._file) > count // self._segment:
             self._file.truncate(count // self._segment)
             self._file.flush()
 
-    def _sketch(self, start: int) -> NDArray[Any]:
-        geometry, record = self._geometry, np.zeros((), self._file.dtype)
-        stop = start + self._segment
-        sample = geometry.embed(self._vectors.read(range(start, stop, max(1, self._segment // _SAMPLE))))
+    def _layout(self, rows: int) -> np.dtype[Any]:
+        length, width = self._vectors.width, self._width
+        fields = [
+            ("codes", "u1", (rows // _TILE, width, _TILE)),
+            ("slack", "<f4", (rows,)),
+            ("centre", "<f4", (length,)),
+            ("axes", "<f4", (length, width)),
+            ("low", "<f4", (width,)),
+            ("step", "<f4", (width,)),
+            ("peak", "<f4", ()),
+        ]
+        return np.dtype([*fields, ("padding", "u1", (64 - np.dtype(fields).itemsize % 64,))])
+
+    def _sketch(self, rows: range) -> NDArray[Any]:
+        geometry, record = self._geometry, np.zeros((), self._layout(len(rows)))
+        sample = geometry.embed(self._vectors.read(rows[:: max(1, len(rows) // _SAMPLE)]))
         record["centre"] = centre = np.median(sample[::16], axis=0).astype(np.float32)
         sample -= centre
         record["axes"] = axes = geometry.fit_axes(sample, self._width)
@@ -69,10 +75,8 @@ class Sketches:
         shared = self._rounding * (255 * geometry.lengths(step) + 2 * geometry.lengths(centre)) + _UNDERFLOW
 
         chunk = max(1, _CHUNK_BYTES // (4 * self._vectors.width * _TILE)) * _TILE
-        for first in range(0, self._segment, chunk):
-            points = geometry.embed(
-                self._vectors.read(range(start + first, min(start + first + chunk, stop)))
-            )
+        for first in range(0, len(rows), chunk):
+            points = geometry.embed(self._vectors.read(rows[first : first + chunk]))
             places = (geometry.project(points - centre, axes) - low) / step
             codes = np.rint(places).clip(0, 255)
             moved = geometry.lengths((places - codes) * step)
@@ -103,12 +107,45 @@ class Sketches:
         int
             The number of rows that were bounded.
         """
-        geometry, size = self._geometry, self._segment
-        if len(allowed) < size:
-            return 0
+        size, block, covered = self._segment, lower.shape[2], 0
+        if len(allowed) >= size:
+            records = self._file.view(min(len(self._file), (start + len(allowed)) // size))
+            covered = self._fill(records[start // size :, 0], queries, allowed, lower, floors)
+        rest = range(start + covered, start + len(allowed) // block * block)
+        if len(rest) < size and (tail := self._tail_record(rest, len(queries))) is not None:
+            done = covered // block
+            covered += self._fill(tail, queries, allowed[covered:], lower[:, done:], floors[:, done:])
+        return covered
+
+    def _tail_record(self, rows: range, queries: int) -> NDArray[Any] | None:
+        """A record of `rows`, or of the first of them. It is made once scans have cost as much."""
+        if len(rows) * self._vectors.width < _FEWEST_VALUES:
+            return None
+        held, record = self._tail or (range(0), None)
+        if held.start != rows.start or held.stop > rows.stop:
+            held, record = range(0), None
+        self._scanned += queries * (len(rows) - len(held))
+        if self._scanned > _PAYBACK * len(rows) and self._sketching.acquire(blocking=False):
+            try:
+                with _one_blas_thread():
+                    record = self._sketch(rows)[None]
+                self._tail, self._scanned = (rows, record), 0
+            finally:
+                self._sketching.release()
+        return record
+
+    def _fill(
+        self,
+        records: NDArray[Any],
+        queries: Floats,
+        allowed: NDArray[np.bool_],
+        lower: Floats,
+        floors: Floats,
+    ) -> int:
+        """`bound`, for the rows of some records that follow one another."""
         from lmep.kernels.bounds import lower_bounds
 
-        records = self._file.view(min(len(self._file), (start + len(allowed)) // size))[start // size :, 0]
+        geometry, size = self._geometry, int(records["slack"].shape[1])
         points = geometry.embed(queries)
         targets = (
             geometry.project(points - records["centre"][:, None], records["axes"]) - records["low"][:, None]
@@ -125,6 +162,13 @@ class Sketches:
             for q in range(len(queries)):  # all but the first find the record in the cache
                 fill(*sketch, targets[i, q], terms[i, q], wanted, lower[q, part], floors[q, part])
         return len(records) * size
+
+
+def _one_blas_thread() -> Any:
+    """On busy cores, the threads of BLAS make the small products of sketching ten times slower."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")
 
 
 def _scale(places: Floats) -> tuple[Floats, Floats]:
