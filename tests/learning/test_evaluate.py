@@ -148,7 +148,24 @@ def test_all_descriptors_are_measured_on_the_same_images(folder):
     found = evaluate(folder, descriptors=["lbp", "lbp:radius=5", "lbp:radius=20"])
     assert [result.by_label["grain"].images for result in found.results] == [11, 11]
     assert "41 x 41" in found.not_run["lbp:radius=20"]
-    assert note(found, "Left out of every figure").names == [str(folder / "images/grain/00.png")]
+    [named] = note(found, "Left out of every figure").names
+    assert named.startswith(f"{folder / 'images/grain/00.png'}: the image is 8 x 8")
+
+
+def test_regions_outside_their_images_are_not_called_small(folder):
+    rows = [row | {"region": "30,30,10,10"} for row in read_table(folder / "labels.csv")]
+    with pytest.raises(LmepError, match="30,30,10,10 holds no pixel of the 24 x 24 image"):
+        evaluate(folder, rows, ["lbp", "lmep"])
+
+
+def test_the_fingerprint_tells_masks_and_splits_apart(folder):
+    rows, found = [row | {"mask": "mask.png"} for row in read_table(folder / "labels.csv")], []
+    for size, split in (12, ""), (12, ""), (16, ""), (16, "train"):
+        save(255 * np.tri(24, 24, size, np.uint8), folder / "mask.png")
+        rows[0]["split"] = split
+        found.append(evaluate(folder, rows, classifiers="none").collection.fingerprint)
+    assert found[0] == found[1]
+    assert len(set(found)) == 3
 
 
 @pytest.mark.parametrize("descriptors", [["lbp:radius=20"], ["lbp:radius=20", "lmep:radius=21"]])

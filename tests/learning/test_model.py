@@ -54,7 +54,10 @@ def test_predict_reads_images_as_train_did(cli, textures):
     assert [(row["frame"], row["label"]) for row in rows] == [(0, "grain")] * 12
     assert rows[0]["path"] == str(textures / "images/grain/00.png")
     assert rows[0]["score"] == max(rows[0]["scores"].values()) > 0.8
-    assert "window 0:64" in cli("predict", "model", textures, "--window", "lung").err
+    assert (
+        "the model model: it was built with window 0:64"
+        in cli("predict", "model", textures, "--window", "lung").err
+    )
 
 
 def test_a_series_or_patient_gets_the_mean_of_its_frames(cli, saved, tmp_path):
@@ -86,6 +89,20 @@ def test_a_model_of_regions_labels_regions_and_warns_of_whole_frames(cli, tmp_pa
     found = cli("predict", "model", "0.png", "--labels", table, "--format", "json").json
     assert [(row["region"][0], row["label"]) for row in found] == [(0, "across"), (24, "down"), (48, "grain")]
     assert "trained on regions" in cli("predict", "model", "0.png").err
+
+
+def test_another_depth_than_was_trained_on_is_called_out(cli, saved, textures, tmp_path):
+    save(texture("grain", np.random.default_rng(1)).astype(np.uint16) * 200, tmp_path / "deep.png")
+    assert "8-bit images only, but was given 1 high-depth frame" in cli("predict", saved, "deep.png").err
+    assert "depth" not in cli("predict", saved, textures / "images/grain").err
+
+
+def test_training_on_the_groups_of_test_rows_is_called_out(cli, textures, tmp_path):
+    rows = [row | {"path": textures / row["path"]} for row in read_table(textures / "labels.csv")]
+    rows[0]["split"] = "test"
+    table = write_table(tmp_path / "split.csv", rows)
+    said = cli("train", textures, "--labels", table, "--descriptor", "lbp", "-o", "model").err
+    assert "1 group on both sides" in said
 
 
 def test_the_tables_test_rows_are_not_trained_on(textures, tmp_path):

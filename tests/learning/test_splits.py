@@ -37,6 +37,11 @@ def test_ratios_are_stratified_and_cover_the_collection(protocol, plan, share):
     assert np.bincount(np.concatenate([test for _, test in splits])).min() == 2
 
 
+@pytest.mark.parametrize(("plan", "folds"), [("50/50", 2), ("60/40", 3), ("70/30", 3), ("85/15", 7)])
+def test_groups_go_into_the_folds_nearest_to_the_ratio(plan, folds):
+    assert len(list(divide(Items.of("ab" * 20), plan, "grouped"))) == folds
+
+
 def test_splits_follow_the_seed_and_repeats_differ():
     items = Items.of("ab" * 40, groups=np.repeat(range(10), 8).tolist())
 

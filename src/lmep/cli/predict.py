@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from lmep.cli import options, terminal
+from lmep.errors import LmepError
 
 
 def predict(
@@ -33,7 +34,10 @@ def predict(
     from lmep.learning.model import Model
 
     trained = Model.load(model)
-    trained.recipe.check(descriptor=descriptor, window=window, spacing=spacing, plane=plane)
+    try:
+        trained.recipe.check(descriptor=descriptor, window=window, spacing=spacing, plane=plane)
+    except LmepError as error:
+        raise type(error)(f"cannot use the model {model}: {error}") from None
     with terminal.progress("Labelling") as progress:
         predictions = trained.predict(
             *sources,

@@ -11,13 +11,6 @@ if TYPE_CHECKING:
     from lmep.batch import Skipped
 
 MOST_LINES = 20
-PATIENT_SOURCES = {
-    "group": "the label table",
-    "BIDS": "BIDS names",
-    "PatientID": "DICOM PatientID",
-    "study": "studies with no patient ID",
-    "series": "series or files with no patient ID",
-}
 
 
 def skipped(skips: Iterable["Skipped"]) -> Iterator[str]:
@@ -47,6 +40,8 @@ def at_most(lines: list[str]) -> Iterator[str]:
 
 def holdings(totals: Mapping[str, Any]) -> str:
     """Such as '123 frames in 123 files, 3 series and 3 patients (from DICOM PatientID)'."""
+    from lmep.reading.identity import PATIENT_SOURCES
+
     sources = totals["patient_sources"]
     origin = ", ".join(
         f"{f'{number:,} ' if len(sources) > 1 else ''}from {PATIENT_SOURCES[source]}"

@@ -74,12 +74,11 @@ def _classification(evaluation: Evaluation) -> Table:
         for run in result.classification
     ]
     baselines = {
-        (percent(run.majority), percent(run.balanced_chance)): run.split
+        run.split: (percent(run.majority), percent(run.balanced_chance))
         for run in evaluation.best.classification
     }
-    lines += [
-        ("majority", "", split if len(baselines) > 1 else "", *figures)
-        for figures, split in baselines.items()
-    ]
+    if len(alike := set(baselines.values())) == 1:
+        baselines = {"": alike.pop()}
+    lines += [("majority", "", split, *figures) for split, figures in baselines.items()]
     columns = "descriptor", "classifier", "split", "accuracy", "balanced accuracy"
     return [dict(zip(columns, line, strict=True)) for line in lines]

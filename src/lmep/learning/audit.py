@@ -61,8 +61,9 @@ def audit_splits(collection: Collection, protocol: Protocol, plans: dict[str, li
     for name, splits in plans.items():
         share, actual = test_share(name), np.mean([len(split.test) for split in splits]) / len(items)
         if share and abs(actual - share) > 0.02:
+            limit = "even folds of whole groups" if protocol == "grouped" else "so few images"
             notes.add(
-                f"The split {name} tests {actual:.0%} of the images at a time, as near as the groups allow."
+                f"The split {name} tests {actual:.0%} of the images at a time, as near as {limit} allow."
             )
         for train, test in splits:
             untrained.update(np.setdiff1d(items.labels[test], items.labels[train]).tolist())

@@ -23,6 +23,7 @@ from lmep.learning.notes import Notes, listed
 from lmep.learning.points import Space
 from lmep.learning.results import Summary
 from lmep.reading import Annotation, FrameInfo, locate
+from lmep.reading.identity import PATIENT_SOURCES
 from lmep.text import count
 
 Source = str | os.PathLike[str]
@@ -32,13 +33,6 @@ MOST_LABELS = 1000
 _MOST_LOST = 0.1
 # The principal components that a descriptor's classifiers take, where its definition says so.
 _COMPONENTS = {"hit": 7}
-_ORIGINS = {
-    "group": "from the label table",
-    "BIDS": "from BIDS names",
-    "PatientID": "from DICOM PatientID",
-    "study": "studies with no patient ID",
-    "series": "series or files with no patient ID",
-}
 
 
 @dataclass(frozen=True)
@@ -49,6 +43,7 @@ class Sample:
     annotation: Annotation
     label: str
     digest: bytes
+    eight_bit: bool
 
     @property
     def is_part(self) -> bool:
@@ -64,14 +59,17 @@ class Features:
     def __init__(self, recipe: Recipe, file: IO[bytes]) -> None:
         self.recipe, self.descriptor = recipe, lookup(recipe.descriptor)
         self.described: list[bool] = []
+        self.problems: dict[int, str] = {}  #: why a sample has no vector, by its number
         self._file = file
         self._seconds: list[float] = []
 
-    def append(self, vector: NDArray[np.float32] | None, seconds: float) -> None:
-        self.described.append(vector is not None)
-        if vector is not None:
+    def append(self, vector: NDArray[np.float32] | None, seconds: float, problem: str = "") -> None:
+        if vector is None:
+            self.problems[len(self.described)] = problem
+        else:
             self._file.write(np.ascontiguousarray(vector, np.float32).data)
             self._seconds.append(seconds)
+        self.described.append(vector is not None)
 
     def seconds_per_image(self, workers: int) -> float:
         """The median time, but for the slowest image of each worker, which paid for compiling or loading."""
@@ -91,13 +89,14 @@ class Collection:
     def __init__(self, samples: list[Sample], features: list[Features], notes: Notes) -> None:
         self.notes = notes
         self.not_run: dict[str, str] = {}  #: why, by descriptor
-        self.features = self._fitting(features)
+        self.features = self._fitting(features, samples)
         self._kept = np.all([each.described for each in self.features], axis=0)
         self.samples = [sample for sample, kept in zip(samples, self._kept, strict=True) if kept]
-        if small := [str(sample) for sample, kept in zip(samples, self._kept, strict=True) if not kept]:
+        if problems := {row: why for each in self.features for row, why in each.problems.items()}:
             notes.add(
-                f"Left out of every figure: {count(len(small), 'image')} too small for some descriptor.",
-                small,
+                f"Left out of every figure: {count(len(problems), 'image')} with too few pixels for some "
+                "descriptor.",
+                [f"{samples[row]}: {problems[row]}" for row in sorted(problems)],
             )
         labels = [sample.label for sample in self.samples]
         _check_labels(sorted(set(labels)))
@@ -114,8 +113,13 @@ class Collection:
 
     def summary(self) -> Summary:
         members = list(zip(self.samples, self.items.groups.tolist(), strict=True))
-        origins = {group: _ORIGINS[sample.info.patient_source] for sample, group in members}
-        facts = [(sample.digest, sample.annotation.region, sample.label, group) for sample, group in members]
+        origins = {group: f"from {PATIENT_SOURCES[sample.info.patient_source]}" for sample, group in members}
+        masks = {path: _digest(path) for path in {sample.annotation.mask for sample in self.samples} if path}
+        facts = [
+            (sample.digest, row.region, masks.get(row.mask or ""), sample.label, group, row.split)
+            for sample, group in members
+            for row in [sample.annotation]
+        ]
         return Summary(
             images=len(members),
             regions=sum(sample.is_part for sample in self.samples),
@@ -125,16 +129,16 @@ class Collection:
             fingerprint=hashlib.sha256(repr(facts).encode()).hexdigest()[:16],
         )
 
-    def _fitting(self, features: list[Features]) -> list[Features]:
+    def _fitting(self, features: list[Features], samples: list[Sample]) -> list[Features]:
         most = max(sum(each.described) for each in features)
         if not most:
-            side = min(each.descriptor.smallest for each in features)
-            raise LmepError(f"every image is too small: the descriptors need {side} x {side} pixels or more")
+            least = min(features, key=lambda each: each.descriptor.smallest)
+            raise LmepError(f"no image could be described. The first is {samples[0]}: {least.problems[0]}")
         for each in features:
             if sum(each.described) < (1 - _MOST_LOST) * most:
-                lost, side = each.described.count(False), each.descriptor.smallest
                 self.not_run[each.descriptor.spec] = reason = (
-                    f"it needs {side} x {side} pixels, and {lost:,} of {len(each.described):,} are too small"
+                    f"{len(each.problems):,} of {count(len(samples), 'image')} are too small for it. "
+                    f"In the first, {next(iter(each.problems.values()))}"
                 )
                 self.notes.add(f"{each.descriptor.spec} was not run: {reason}.")
         return [each for each in features if each.descriptor.spec not in self.not_run]
@@ -160,23 +164,29 @@ def gather(
         )
     samples: list[Sample] = []
     unlabelled: list[str] = []
-    held = 0
+    held: list[str] = []  # the patient of each
     with ExitStack() as stack:
         features = [Features(recipe, stack.enter_context(tempfile.TemporaryFile())) for recipe in recipes]
         parts: Any = describe_sources(source, recipes, labels=labels, **reading)
         for part in described(stack.enter_context(closing(parts)), notes):
             label = folder_label(root, part.info) if labels is None else part.annotation.label
-            sample = Sample(part.info, part.annotation, label, part.digest)
+            sample = Sample(part.info, part.annotation, label, part.digest, part.eight_bit)
             if not label:
                 unlabelled.append(str(sample))
             elif hold_out and part.annotation.split == "test":
-                held += 1
+                held.append(part.info.patient)
             else:
                 samples.append(sample)
-                for each, vector, seconds in zip(features, part.vectors, part.seconds, strict=True):
-                    each.append(vector, seconds)
+                for at, each in enumerate(features):
+                    each.append(part.vectors[at], part.seconds[at], part.problems[at])
         if held:
-            notes.add(f"Not trained on: {count(held, 'image')} whose split is 'test'.")
+            notes.add(f"Not trained on: {count(len(held), 'image')} whose split is 'test'.")
+        if shared := sorted({sample.info.patient for sample in samples}.intersection(held)):
+            notes.add(
+                f"The table's split leaks: it has {count(len(shared), 'group')} on both sides, so the "
+                "model will do better on the test images than on new ones. Put each group on one side.",
+                shared,
+            )
         if not samples:
             remedy = (
                 "check the table's paths and labels"
@@ -215,6 +225,11 @@ def described(parts: Iterable[Described | Skipped], notes: Notes) -> Iterator[De
             f"Left out by the options, or as masks or localisers: {count(left_out.total(), 'image')}.",
             reasons,
         )
+
+
+def _digest(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _contents(samples: list[Sample]) -> list[object]:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -29,6 +29,7 @@ log = logging.getLogger("lmep")
 Per = Literal["frame", "series", "patient"]
 
 _BATCH = 256
+_DEPTHS = {True: "8-bit", False: "high-depth"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +63,7 @@ class Model:
     distance: str
     labels: dict[str, int]  #: the number of training images of each
     modalities: list[str]
+    depths: list[str]  #: of the training images: "8-bit", "high-depth" or both
     on_regions: bool  #: whether it was trained on annotated parts of images only
     fitted: classifiers.Fitted = field(repr=False)
 
@@ -86,7 +88,7 @@ class Model:
             header, fitted = modelfile.read(path)
             facts = {
                 name: header[name]
-                for name in ("classifier", "distance", "labels", "modalities", "on_regions")
+                for name in ("classifier", "distance", "labels", "modalities", "depths", "on_regions")
             }
             model = cls(recipe=Recipe.from_json(header["recipe"]), fitted=fitted, **facts)
             # Arrays that do not fit each other fail here, and not after an hour of reading.
@@ -136,6 +138,7 @@ class Model:
         frames = described(parts, Notes())
         found: dict[object, list[tuple[dict[str, Any], NDArray[np.float64]]]] = defaultdict(list)
         modalities: set[str] = set()
+        depths: Counter[str] = Counter()
         wholes = 0
         while batch := list(islice(frames, _BATCH)):
             for part, chances in zip(batch, self._chances([part.vectors[0] for part in batch]), strict=True):
@@ -143,12 +146,13 @@ class Model:
                 place |= {"region": part.annotation.region, "mask": part.annotation.mask}
                 found[len(found) if per == "frame" else place[per]].append((place, chances))
                 modalities.add(part.info.modality)
+                depths[_DEPTHS[part.eight_bit]] += 1
                 wholes += not (mask or part.annotation.region or part.annotation.mask)
         if not found:
             raise LmepError(
                 f"found no image to label in {', '.join(map(str, sources))}: check the path and the options"
             )
-        self._warn_of_differences(modalities, wholes)
+        self._warn_of_differences(modalities, depths, wholes)
         return [
             self._prediction(np.mean(chances, axis=0), frames=len(places), **_common(places))
             for places, chances in (zip(*rows, strict=True) for rows in found.values())
@@ -162,7 +166,14 @@ class Model:
         label = list(scores)[chances.argmax()]
         return Prediction(label=label, score=scores[label], scores=scores, **place)
 
-    def _warn_of_differences(self, modalities: set[str], wholes: int) -> None:
+    def _warn_of_differences(self, modalities: set[str], depths: Counter[str], wholes: int) -> None:
+        for depth in depths.keys() - self.depths:
+            log.warning(
+                "The model was trained on %s images only, but was given %s. Another depth changes the "
+                "texture, so their labels are unsure: give files of the kind that it was trained on.",
+                self.depths[0],
+                count(depths[depth], f"{depth} frame"),
+            )
         if self.on_regions and wholes:
             log.warning(
                 "The model was trained on regions, but was given %s: list regions or masks with --labels.",
@@ -240,6 +251,7 @@ def train(
         distance=space.distance,
         labels=dict(zip(items.names, items.sizes.tolist(), strict=True)),
         modalities=sorted({sample.info.modality for sample in samples} - {""}),
+        depths=sorted({_DEPTHS[sample.eight_bit] for sample in samples}),
         on_regions={sample.is_part for sample in samples} == {True},
         fitted=fitted,
     )

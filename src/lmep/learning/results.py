@@ -81,13 +81,13 @@ class Summary:
     labels: dict[str, int]
     groups: int
     group_origins: dict[str, int]
-    fingerprint: str  #: of the pixels, regions, labels and grouping
+    fingerprint: str  #: of the pixels, regions, masks, labels, groups and split column
 
     def __str__(self) -> str:
         images = count(self.images, "image") + (
             f" ({self.regions:,} of them annotated regions)" if self.regions else ""
         )
-        origins = ", ".join(f"{name}: {number:,}" for name, number in self.group_origins.items())
+        origins = ", ".join(f"{number:,} {name}" for name, number in self.group_origins.items())
         if len(self.group_origins) == 1:
             [origins] = self.group_origins
         return f"{images}, {count(len(self.labels), 'label')}, {count(self.groups, 'group')} ({origins})."

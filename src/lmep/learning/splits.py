@@ -50,8 +50,8 @@ def divide(
         tests = [test]
     elif share is not None and protocol == "paper":
         tests = [test for _ in range(repeats) for test in _windows(items.labels, share, random)]
-    elif share is not None and items.group_count > round(1 / share):
-        deals = [deal(items.labels, items.groups, round(1 / share), random) for _ in range(repeats)]
+    elif share is not None and items.group_count > _folds(share):
+        deals = [deal(items.labels, items.groups, _folds(share), random) for _ in range(repeats)]
         tests = [np.flatnonzero(folds == fold) for folds in deals for fold in np.unique(folds)]
     elif items.group_count > MOST_LEFT_OUT:
         raise LmepError(
@@ -64,7 +64,8 @@ def divide(
         train = items.apart(pool, test) if protocol == "grouped" else np.setdiff1d(pool, test)
         if not len(train):
             raise LmepError(
-                f"the split {plan} leaves no image to train on: it needs more groups or more images"
+                f"the split {plan} leaves no image to train on: add groups or images, "
+                "or measure retrieval alone with --classifier none"
             )
         yield Split(train, test)
 
@@ -84,6 +85,11 @@ def deal(labels: Numbers, groups: Numbers, folds: int, random: np.random.Generat
         np.add.at(load[:, choice], labels[rows], weight[rows])
         load[:, choice] += 0.5 * len(rows) / len(labels)
     return fold
+
+
+def _folds(share: float) -> int:
+    """The number of equal folds whose size is nearest to `share`."""
+    return min(math.floor(1 / share), math.ceil(1 / share), key=lambda folds: abs(1 / folds - share))
 
 
 def _windows(labels: Numbers, share: float, random: np.random.Generator) -> Iterator[Numbers]:

@@ -4,6 +4,15 @@ import re
 
 from lmep.reading.frame import PatientSource
 
+#: Where patients came from, in words.
+PATIENT_SOURCES = {
+    "group": "the label table",
+    "BIDS": "BIDS names",
+    "PatientID": "DICOM PatientID",
+    "study": "studies with no patient ID",
+    "series": "series or files with no patient ID",
+}
+
 # A folder such as "sub-set" is no subject: the label must hold a digit, or start a BIDS file name.
 _SUBJECT = re.compile(r"(?<=[/\\])sub-(?:[a-zA-Z+]*[0-9][a-zA-Z0-9+]*(?=[/\\_.])|[a-zA-Z+]+(?=_[^/\\]*$))")
 _PLACEHOLDER = re.compile(
