@@ -1,6 +1,8 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 
 import nibabel
 import numpy as np
@@ -148,6 +150,21 @@ def test_a_damaged_or_foreign_model_gives_one_clear_line(cli, saved, tmp_path, t
         outcome = cli("predict", path, textures)
         assert (outcome.status, outcome.err.count("\n")) == (1, 1)
         assert message in outcome.err
+
+
+@pytest.mark.parametrize("field", [8, 10], ids=["flags", "compression"])
+def test_a_damaged_zip_header_is_a_damaged_model(saved, tmp_path, field):
+    data = bytearray(saved.read_bytes())
+    data[data.rindex(b"PK\1\2") + field] ^= 1
+    (tmp_path / "model").write_bytes(data)
+    with pytest.raises(LmepError, match="damaged"):
+        lmep.Model.load(tmp_path / "model")
+
+
+def test_a_saved_model_needs_no_solver(saved):
+    loaded = "{'sklearn', 'scipy.linalg', 'scipy.special'} & set(sys.modules)"
+    script = f"import sys, lmep; lmep.Model.load(sys.argv[1]); assert not {loaded}"
+    subprocess.run([sys.executable, "-c", script, saved], check=True)
 
 
 def test_a_source_with_no_image_is_a_failure(cli, saved, tmp_path):

@@ -140,7 +140,8 @@ class Collection:
                     f"{len(each.problems):,} of {count(len(samples), 'image')} are too small for it. "
                     f"In the first, {next(iter(each.problems.values()))}"
                 )
-                self.notes.add(f"{each.descriptor.spec} was not run: {reason}.")
+                remedy = " Evaluate it alone to measure it on the rest." if any(each.described) else ""
+                self.notes.add(f"{each.descriptor.spec} was not run: {reason}.{remedy}")
         return [each for each in features if each.descriptor.spec not in self.not_run]
 
 

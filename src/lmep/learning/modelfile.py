@@ -73,6 +73,7 @@ def understood(path: str | os.PathLike[str]) -> Iterator[None]:
         zlib.error,
         EOFError,
         MemoryError,
+        RuntimeError,  # a damaged zip header can claim encryption, or an unknown compression
         AttributeError,
         LookupError,
         TypeError,

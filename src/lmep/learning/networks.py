@@ -6,7 +6,7 @@ Each is a network with at most one hidden layer. Once fitted it is plain arrays,
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, special
+import scipy  # its linalg loads on first use, which prediction never makes
 
 from lmep.learning.items import Numbers
 from lmep.learning.points import Vectors
@@ -38,8 +38,7 @@ class Network:
             values = _gaussian(values, self.centres, self.gamma)
         elif self.hidden_weights is not None and self.hidden_bias is not None:
             values = np.tanh(values @ self.hidden_weights + self.hidden_bias)
-        chances: Vectors = special.softmax(values @ self.weights + self.bias, axis=1)
-        return chances
+        return _softmax(values @ self.weights + self.bias)
 
 
 def kernel(values: Vectors, labels: Numbers, folds: Numbers, seed: int) -> Network:
@@ -122,15 +121,17 @@ def _radial(values: Vectors, centres: Vectors, labels: Numbers, folds: Numbers) 
     gamma = 0.5 / typical_norm(values) ** 2
     among = _gaussian(centres, centres, gamma)
     # Whitened by this factor, plain ridge regression on the centres' outputs is kernel ridge regression.
-    factor = linalg.cholesky(among + 1e-3 * np.eye(len(centres)), lower=True).astype(np.float32)
+    factor = scipy.linalg.cholesky(among + 1e-3 * np.eye(len(centres)), lower=True).astype(np.float32)
     if centres is values:
         features = factor.copy()
     else:
-        features = linalg.solve_triangular(
+        features = scipy.linalg.solve_triangular(
             factor, _gaussian(values, centres, gamma).T, lower=True, overwrite_b=True
         ).T
     weights, bias = _ridge(features, labels, folds)
-    return Network(linalg.solve_triangular(factor, weights, lower=True, trans="T"), bias, centres, gamma)
+    return Network(
+        scipy.linalg.solve_triangular(factor, weights, lower=True, trans="T"), bias, centres, gamma
+    )
 
 
 def _ridge(features: Vectors, labels: Numbers, folds: Numbers) -> tuple[Vectors, Vectors]:
@@ -151,13 +152,13 @@ def _ridge(features: Vectors, labels: Numbers, folds: Numbers) -> tuple[Vectors,
         for place, penalty in enumerate(_PENALTIES):
             outputs[place, held] = rows @ _solve(*rest, penalty) + prior
     _, sharpness, penalty = min(
-        (_log_loss(special.softmax(output * float(sharpness), axis=1), labels), float(sharpness), penalty)
+        (_log_loss(_softmax(output * float(sharpness)), labels), float(sharpness), penalty)
         for output, penalty in zip(outputs, _PENALTIES, strict=True)
         for sharpness in _SHARPNESS
     )
     # Folds with no error would call for infinite sharpness. Claim no more than the rule of succession allows.
     chosen, surest = outputs[_PENALTIES.index(penalty)], (len(labels) + 1) / (len(labels) + 2)
-    while special.softmax(chosen * sharpness, axis=1).max(axis=1).mean() > surest:
+    while _softmax(chosen * sharpness).max(axis=1).mean() > surest:
         sharpness *= 0.9
     weights = _solve(gram, moments, penalty)
     return sharpness * weights, sharpness * (prior - centre @ weights)
@@ -167,9 +168,15 @@ def _solve(gram: Vectors, moments: Vectors, penalty: float) -> Vectors:
     system = gram.copy()
     # The second term outweighs the rounding of a large collection's sums, which could make them indefinite.
     system[np.diag_indices_from(system)] += penalty + 1e-6 * np.trace(gram)
-    factor = linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-    weights: Vectors = linalg.cho_solve(factor, moments, check_finite=False)
+    factor = scipy.linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+    weights: Vectors = scipy.linalg.cho_solve(factor, moments, check_finite=False)
     return weights
+
+
+def _softmax(outputs: Vectors) -> Vectors:
+    chances: Vectors = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+    chances /= chances.sum(axis=1, keepdims=True)
+    return chances
 
 
 def _log_loss(chances: Vectors, labels: Numbers) -> float:

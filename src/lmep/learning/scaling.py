@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+import scipy  # its linalg loads on first use, which prediction never makes
 
 from lmep.learning.points import Points, Vectors
 
@@ -51,7 +51,9 @@ def principal_axes(values: Vectors, most: int) -> Vectors:
     """Unit columns along which centred `values` vary most: `most` of them, or as many as there are."""
     rows = values[:: -(-len(values) // _MOST_FOR_AXES)] if values.shape[1] > _MOST_FOR_AXES else values
     wide = rows.shape[1] > len(rows)
-    variances, axes = linalg.eigh(rows @ rows.T if wide else rows.T @ rows, driver="evd", overwrite_a=True)
+    variances, axes = scipy.linalg.eigh(
+        rows @ rows.T if wide else rows.T @ rows, driver="evd", overwrite_a=True
+    )
     kept = min(most, max(1, int(np.count_nonzero(variances > 1e-6 * variances[-1]))))
     variances, axes = variances[::-1][:kept], axes[:, ::-1][:, :kept]
     columns: Vectors = rows.T @ (axes / np.sqrt(np.maximum(variances, 1e-12))) if wide else axes.copy()
