@@ -51,7 +51,7 @@ def write_table(path, rows):
 
 
 def mosaics(folder):
-    """Every third tile is a query, as a region and as a file. The centre of a hit gives its tissue."""
+    """Every tile is a query, as a region and as a file. The centre of a hit gives its tissue."""
     (folder / "mosaics").mkdir()
     pictures = make_mosaics(folder / "mosaics")
     places = [(path, y, x, row) for path, grid in pictures.items() for (y, x), row in np.ndenumerate(grid)]
@@ -66,7 +66,7 @@ def mosaics(folder):
         tiles.add(DATA / "histology", labels=write_table(folder / "tiles.csv", files))
         index.add(folder / "mosaics", labels=write_table(folder / "mosaics.csv", slides))
         whole, found = [], []
-        for path, y, x, row in places[::3]:
+        for path, y, x, row in places:
             hits = index.search(path, region=(x * TILE, y * TILE, TILE, TILE), per="frame")
             found += [tissue(hit) == row["label"] for hit in hits]
             whole += [hit.label == row["label"] for hit in tiles.search(DATA / "histology" / row["path"])]

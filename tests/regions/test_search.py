@@ -90,6 +90,16 @@ def test_boxes_have_the_querys_size_lie_inside_and_never_overlap(index, size):
         assert not any(other.id == hit.id and overlap(other.region, hit.region) for other in hits[:number])
 
 
+def test_the_box_of_a_faint_tissue_holds_no_sliver_of_its_neighbour(tmp_path):
+    def faint(seed, shape):
+        return 225 + grain(seed, shape) / 12
+
+    save(tmp_path / "images/a.png", scene(1, (faint, (83, 45, 64, 64))))
+    with build(tmp_path, tmp_path / "images") as index:
+        (hit,) = index.search(scene(2, (faint, STRIPED)), region=STRIPED)
+    assert hit.region == (83, 45, 64, 64)
+
+
 def test_a_box_is_cut_down_to_a_smaller_image(index):
     hits = index.search(scene(7, shape=(300, 300)), region=(0, 0, 280, 100))
     assert {hit.region[2:] for hit in hits} == {(240, 100)}

@@ -63,7 +63,7 @@ def mark_peaks(detail: Floats, highest: Floats, out: NDArray[np.bool_]) -> None:
     _mark_peaks(detail, highest, out)
 
 
-@block(returns=np.int64)
+@block(returns=np.int64)  # type: ignore[untyped-decorator]
 def _match(signatures: Array, wanted: Array, limit: Vector, out: Array) -> Vector:
     count = Variable(constant(0, np.int64))
     probes, numbers = wanted.load(0, LANES), constant(list(range(LANES)), np.uint64)

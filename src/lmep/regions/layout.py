@@ -32,11 +32,12 @@ class Layout:
         self._shares = areas / np.maximum(areas.sum(), np.float32(1e-6))
         self._parts = parts * (areas[:, None] > 0)
         self._mean, self._variance = self._moments(parts)
+        self.even = bool(self._variance.sum() <= _STRUCTURED**2)  #: the query is one tissue
 
     def misfit(self, parts: Floats) -> Floats:
         """How badly each box fits, given the codes of its ninths less the query's code."""
         misfit: Floats
-        if self._variance.sum() > _STRUCTURED**2:
+        if not self.even:
             # Each ninth should be like its counterpart, under the best turn or mirroring.
             turned = self._parts[_TURNS]
             weighted = turned * self._shares[:, None]
@@ -51,5 +52,6 @@ class Layout:
         return misfit
 
     def _moments(self, parts: Floats) -> tuple[Floats, Floats]:
-        mean = self._shares @ parts
-        return mean, self._shares @ np.square(parts) - np.square(mean)
+        mean: Floats = self._shares @ parts
+        variance: Floats = self._shares @ np.square(parts) - np.square(mean)
+        return mean, variance

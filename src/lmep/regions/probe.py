@@ -44,6 +44,9 @@ class Probe:
         self.code: Floats = encode(cells.histograms(self._weights, corner)[0][0])
         codes, areas = ninths(cells, self._weights, corner)
         self._layout = Layout(codes[0] - self.code, areas[0])
+        # How surprising each grey level would be in the region.
+        shares = np.bincount(patch.levels.ravel(), minlength=256) / patch.levels.size
+        self._surprise = -np.log(np.convolve(shares, np.ones(5) / 5, "same") + 1e-5)
 
     def box_at(self, x: float, y: float, extent: Extent) -> Box:
         """A box of the region's size around a point, in original pixels, moved or cut to lie in `extent`.
@@ -79,12 +82,34 @@ class Probe:
         misfit = self._layout.misfit(codes - code)
         moved = np.abs(corners - before).sum(axis=1)
 
-        centres = (corners * cell + (left + width / 2, top + height / 2)) / scale
-        unfit = (data := areas.sum(axis=1)) < data.max() / 2
-        for other in taken:
-            unfit |= (np.abs(centres - _centre(other)) < box[2:]).all(axis=1)
-        best_x, best_y = centres[np.lexsort((moved, misfit, unfit))[0]].tolist()
+        def crowded(centres: NDArray[np.float64]) -> NDArray[np.bool_]:
+            others = np.reshape([_centre(other) for other in taken], (-1, 1, 2))
+            near: NDArray[np.bool_] = (np.abs(centres / scale - others) < box[2:]).all(axis=2).any(axis=0)
+            return near
+
+        data = areas.sum(axis=1)
+        unfit = (data < data.max() / 2) | crowded(corners * cell + (left + width / 2, top + height / 2))
+        across, down = (corners[np.lexsort((moved, misfit, unfit))[0]] * cell).tolist()
+        best = Box(left + across, top + down, width, height)
+        if self._layout.even and self._patch.mask is None:
+            nudged = self._nudged(best, area)
+            best = best if crowded(_centre(nudged)).any() else nudged
+        best_x, best_y = (_centre(best) / scale).tolist()
         return best_x, best_y
+
+    def _nudged(self, box: Box, area: Patch) -> Box:
+        """`box` moved by up to two steps to hold the fewest surprising pixels.
+
+        On a faint tissue, a sliver of a stronger neighbour would outweigh all the rest.
+        """
+        (x, y, width, height), reach = box, 2 * self._cell
+        left, top = max(x - reach, area.box.x), max(y - reach, area.box.y)
+        right = min(x + width + reach, area.box.x + area.box.width)
+        bottom = min(y + height + reach, area.box.y + area.box.height)
+        levels = Patch(area.frame, area.window, Box(left, top, right - left, bottom - top)).levels
+        sums = _runs(bottom - top, height) @ self._surprise.take(levels) @ _runs(right - left, width).T
+        down, across = divmod(int(sums.argmin()), sums.shape[1])
+        return Box(left + across, top + down, width, height)
 
     def describe(self, box: Box, area: Patch) -> NDArray[np.float32]:
         """The descriptor of the region's shape in `box`. Raises TooSmall if it holds nothing to count."""
@@ -98,6 +123,12 @@ class Probe:
         mask = self._patch.mask
         inside = np.ones((height, width), bool) if mask is None else _fitted(mask, width, height)
         return coverage(inside, self._cell)
+
+
+def _runs(length: int, run: int) -> NDArray[np.float64]:
+    """The matrix that sums every `run` neighbours among `length` values."""
+    count = length - run + 1
+    return np.tri(count, length, run - 1) - np.tri(count, length, -1)
 
 
 def _centre(box: Box) -> NDArray[np.float64]:
@@ -117,4 +148,5 @@ def _fitted(mask: NDArray[np.bool_], width: int, height: int) -> NDArray[np.bool
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(mask.shape, (height, width), strict=True)
     )
-    return mask[np.ix_(rows, columns)]
+    fitted: NDArray[np.bool_] = mask[rows][:, columns]
+    return fitted

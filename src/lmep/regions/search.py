@@ -79,7 +79,8 @@ def find_matches(
             except TooSmall:
                 return Match(math.inf, row, box)
 
-        fitted, taken = sorted((fit(place, []), place) for place in places[row]), []
+        fitted = sorted((fit(place, []), place) for place in places[row])
+        taken: list[Box] = []
         for number, (match, place) in enumerate(fitted):
             # A match beside a nearer one is not lost for a small overlap: it makes room.
             if groups is None and any(overlap(match.box, box) for box in taken):

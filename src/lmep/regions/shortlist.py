@@ -54,6 +54,7 @@ def by_texture(
 
     wanted = k + min(k, 50) + 30
     if groups is None:
+        wanted += 30  # neighbours in one frame often settle on the same match
         return list(islice(places(rows[:wanted]), wanted))
     # The best groups take turns, so that one long series cannot fill the list.
     ranked = groups[rows]
