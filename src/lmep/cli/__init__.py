@@ -47,7 +47,7 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     logger = logging.getLogger("lmep")
     logger.setLevel(logging.INFO)
-    logger.addHandler(terminal.NOTES)
+    logger.addHandler(notes := terminal.Notes())
     try:
         return _application()(arguments or ["--help"], prog_name="lmep", standalone_mode=False) or 0
     except typer.TyperException as error:
@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> int:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
         return _fail(f"{cause}; check the path, its permissions and the free space", 1)
     finally:
-        logger.removeHandler(terminal.NOTES)
+        logger.removeHandler(notes)
 
 
 def _fail(message: str, status: int) -> int:

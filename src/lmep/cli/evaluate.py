@@ -72,7 +72,7 @@ def evaluate(
     scheduler: options.Scheduler = None,
     format: options.Format = "table",
 ) -> None:
-    """Compare descriptors on labelled images, by retrieval and by classification."""
+    """Compare descriptors by retrieval and classification."""
     from lmep.learning import evaluation
 
     if not report and (report_images or report_ids):

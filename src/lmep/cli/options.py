@@ -10,7 +10,7 @@ from lmep.errors import BadOption
 
 DEFAULT_INDEX = Path(".lmep")
 
-Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders or DICOMweb URLs.")]
+Sources = Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders or DICOMweb URLs.")]
 IndexFolder = Annotated[Path, Option("--index", metavar="DIR", help="The folder of the index.")]
 Format = Annotated[terminal.Format, Option("--format", help="How to print the results.")]
 

@@ -9,7 +9,7 @@ from lmep.text import count
 
 
 def remove(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files, folders or URLs, present or not.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Files, folders or URLs, present or not.")],
     folder: options.IndexFolder = options.DEFAULT_INDEX,
 ) -> None:
     """Drop images from an index. The files themselves stay."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def search(
-    queries: Annotated[list[str], Argument(metavar="QUERY...", help="Images to search by, each in turn.")],
+    queries: Annotated[list[str], Argument(metavar="QUERY", help="Images to search by, each in turn.")],
     folder: options.IndexFolder = options.DEFAULT_INDEX,
     k: Annotated[int, Option("-k", min=1, metavar="N", help="How many hits.")] = 10,
     frame: Annotated[

@@ -19,12 +19,17 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-class _Notes(logging.Handler):
+class Notes(logging.Handler):
+    """Says what the library logs, each thing once: several processes may have the same to say."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-NOTES = _Notes()
+        if (text := record.getMessage()) not in self._said:
+            self._said.add(text)
+            note(text)
 
 
 def show_json(value: object) -> None:
