@@ -72,7 +72,7 @@ def mosaics(folder):
             whole += [hit.label == row["label"] for hit in tiles.search(DATA / "histology" / row["path"])]
     ours, peer = 100 * np.mean(found), 100 * np.mean(whole)
     yield Figure(
-        "Regions of histology mosaics: precision at 10 from other slides",
+        "Regions of histology mosaics: precision at 10 from other slides (tuned on these tiles)",
         f"{ours:.1f}",
         f"whole tiles, {peer:.1f}",
         f"{ours - peer:+.1f} points",

@@ -36,7 +36,6 @@ class Layout:
 
     def misfit(self, parts: Floats) -> Floats:
         """How badly each box fits, given the codes of its ninths less the query's code."""
-        misfit: Floats
         if not self.even:
             # Each ninth should be like its counterpart, under the best turn or mirroring.
             turned = self._parts[_TURNS]
@@ -49,7 +48,7 @@ class Layout:
             mean, variance = self._moments(parts)
             bins = np.square(mean - self._mean) + _UNEVENNESS * np.maximum(variance - self._variance, 0)
             misfit = bins @ (1 / (self._variance + _NOISE))
-        return misfit
+        return np.asarray(misfit, np.float32)
 
     def _moments(self, parts: Floats) -> tuple[Floats, Floats]:
         mean: Floats = self._shares @ parts

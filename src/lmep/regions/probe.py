@@ -84,8 +84,8 @@ class Probe:
 
         def crowded(centres: NDArray[np.float64]) -> NDArray[np.bool_]:
             others = np.reshape([_centre(other) for other in taken], (-1, 1, 2))
-            near: NDArray[np.bool_] = (np.abs(centres / scale - others) < box[2:]).all(axis=2).any(axis=0)
-            return near
+            near = (np.abs(centres / scale - others) < box[2:]).all(axis=2)
+            return np.asarray(near.any(axis=0))
 
         data = areas.sum(axis=1)
         unfit = (data < data.max() / 2) | crowded(corners * cell + (left + width / 2, top + height / 2))
