@@ -5,6 +5,7 @@ docs/benchmarks.md, between the comments that carry its name.
 """
 
 import argparse
+import compileall
 import re
 from dataclasses import astuple
 from importlib import import_module
@@ -36,6 +37,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
+    compileall.compile_dir(HERE.parent / "src", quiet=1)  # as an install does
     for name in arguments.names or known:
         table = measure(name)
         if arguments.write:

@@ -80,9 +80,11 @@ def slices(scratch):
     loop = "pydicom + scikit-image loop"
     yield speedup("`index --descriptor lmep --jobs 1`, 2,000 slices, one core", ours, loop, peer, 12)
     yield speedup("The same with the default descriptor", default, loop, peer, 2)
-    with one_core():
-        one = min(once(lambda: fresh_run(series, index, *by_lmep, "--jobs", 1)) for _ in range(2))
-    two = min(once(lambda: fresh_run(series, index, *by_lmep, "--jobs", 2)) for _ in range(2))
+    one, two = race(
+        one_core()(lambda: fresh_run(series, index, *by_lmep, "--jobs", 1)),
+        lambda: fresh_run(series, index, *by_lmep, "--jobs", 2),
+        rounds=3,
+    )
     yield speedup("`index --descriptor lmep`, 20,000 slices, two cores", two, "one core", one, 1.7)
     small, large = peak_memory(few, index), peak_memory(series, index)
     sizes = f"{large / 1e6:.0f} MB", f"2,000 slices, {small / 1e6:.0f} MB"

@@ -54,7 +54,13 @@ def race(*works, rounds=5, seconds=0.03):
 def speedup(work, ours, peer_name, peer, target=None):
     """The figure for our time against a peer's, both in seconds."""
     reach = f"{target}x" if target else ""
-    return Figure(work, duration(ours), f"{peer_name}, {duration(peer)}", f"{peer / ours:,.{1 if peer > ours else 2}f}x", reach)
+    return Figure(
+        work,
+        duration(ours),
+        f"{peer_name}, {duration(peer)}",
+        f"{peer / ours:,.{1 if peer > ours else 2}f}x",
+        reach,
+    )
 
 
 @contextmanager

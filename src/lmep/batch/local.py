@@ -22,6 +22,8 @@ log = logging.getLogger("lmep")
 # The workers fill the cores already; threads inside each would only compete.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 NO_STACK_DUMP = {"PYTHONFAULTHANDLER": ""}  # the parent names the file that crashed
+# Otherwise glibc gives each image's memory back to the system, and faults it in again for the next.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _relaying = threading.Lock()
 
 
@@ -65,7 +67,7 @@ class LocalWorkers:
             timeout=60,
             initializer=_start_worker,
             initargs=(os.getpid(), _notes()[1]),
-            env=ONE_THREAD | NO_STACK_DUMP | self._settings,
+            env=ONE_THREAD | NO_STACK_DUMP | KEEP_MEMORY | self._settings,
         )
 
 

@@ -24,6 +24,7 @@ RETRY = "retry"  # stands in for a choice, after a failure that may pass
 class Known(NamedTuple):
     """A row of the table `files`."""
 
+    name: bytes
     size: int
     modified: int
     settled: int
@@ -89,12 +90,14 @@ class Plan:
     def _known(self, folder: str, only: str | None = None) -> dict[str, tuple[object, ...]]:
         """The files of a folder by name, or `only` one, which then does not pay for its neighbours."""
         source, inside, _ = self._roots.place(folder + "/")
-        query = f"SELECT name, {', '.join(Known._fields)} FROM files WHERE source = ? AND folder = ?"
+        query = f"SELECT {', '.join(Known._fields)} FROM files WHERE source = ? AND folder = ?"
         if only:
             found = self._sql.execute(f"{query} AND name = ?", (source, inside, os.fsencode(only)))
         else:
             found = self._sql.execute(query, (source, inside))
-        return {os.fsdecode(row[0]): row[1:] for row in found}
+        rows = found.fetchall()
+        names = os.fsdecode(b"\0".join([row[0] for row in rows])).split("\0")  # one call, not one a file
+        return dict(zip(names, rows, strict=False))
 
     def _compare(self, listing: Listing, known: dict[str, tuple[object, ...]]) -> Iterator[Step]:
         """Take the listed files out of `known`."""
@@ -103,7 +106,7 @@ class Plan:
         plain = self._selection.labels is None
         for entry in listing.entries:
             row = known.pop(entry.name, None)
-            if plain and row and row[:5] == (entry.size, entry.modified, 1, 1, None):
+            if plain and row and row[1:6] == (entry.size, entry.modified, 1, 1, None):
                 self._report.unchanged += 1  # nearly every file of a second run, so nothing is built for it
             elif step := self._step(
                 f"{listing.folder}/{entry.name}", entry, Known._make(row) if row else None

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import lru_cache
+from itertools import islice
 
 from lmep.batch import Described, Job, Progress, Selection, Skipped, Task
 from lmep.batch.pool import run
@@ -58,14 +59,13 @@ class _Update:
         idle: Callable[[], None] = self.writer.commit_if_due if self.writer else lambda: None
         # The tasks wait on disk: counting them first gives the progress a total, at no cost in memory.
         with tempfile.TemporaryFile() as queue:
-            total = 0
-            for task in self._plan():
-                pickle.dump(task, queue)
-                total += 1
+            planned, lengths = self._plan(), []
+            while tasks := list(islice(planned, 1000)):
+                pickle.dump(tasks, queue)
+                lengths.append(len(tasks))
             queue.seek(0)
-            with closing(
-                run((pickle.load(queue) for _ in range(total)), job, jobs, scheduler, idle)
-            ) as outcomes:
+            total, queued = sum(lengths), (task for _ in lengths for task in pickle.load(queue))
+            with closing(run(queued, job, jobs, scheduler, idle)) as outcomes:
                 if progress:
                     progress(0, total)
                 for done, (task, outcome) in enumerate(outcomes, 1):
