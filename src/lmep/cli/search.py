@@ -98,7 +98,7 @@ def show_hits(queries: list[str], found: "list[Hits]", format: terminal.Format) 
     elif records:
         # For the eye: no column that says nothing, and the long path last.
         for record in records:
-            stand_in = record["patient"] in (record["path"], record["series"])
+            stand_in = record["patient"] in (record["path"], record["series"], record["study"])
             record.update(
                 patient=None if stand_in else record["patient"], path=terminal.short(record["path"])
             )

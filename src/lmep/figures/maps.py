@@ -58,15 +58,17 @@ def draw_maps(
         figure = Figure((width, height), dots)
         for title, pixels, row, column, size in panels:
             left, top = GAP + column * (PANEL + GAP), height - TITLE - row * (tall + TITLE)
-            box = np.array([left, top - size * tall, size * PANEL, size * tall]) / [
-                width,
-                height,
-                width,
-                height,
-            ]
+            box = np.array([left, top - size * tall, size * PANEL, size * tall]) / ([width, height] * 2)
             axes = figure.add_axes(tuple(box))
+            # Matplotlib would turn every pixel into floats before it drops most of them.
+            step = max(1, int(pixels.shape[1] / (size * PANEL * dots)))
             axes.imshow(
-                pixels, "gray", vmin=0, vmax=255, extent=(0, across, down, 0), interpolation="nearest"
+                pixels[::step, ::step],
+                "gray",
+                vmin=0,
+                vmax=255,
+                extent=(0, across, down, 0),
+                interpolation="nearest",
             )
             axes.set_title(title, fontsize=11, pad=4, parse_math=False)
             axes.set(xticks=[], yticks=[])

@@ -69,7 +69,7 @@ def totals(snapshot: Snapshot) -> dict[str, Any]:
         "files": files,
         "frames": len(alive) - repeated,
         "annotated_parts": parts,
-        "series": len(np.unique(snapshot.array("series")[alive])),
+        "series": len(np.unique_counts(snapshot.array("series")[alive]).values),
         "patients": len(patients),
         "patient_sources": {source: number for source, number in sources.items() if number},
     }

@@ -30,6 +30,7 @@ class Item:
     modality: str
     body_part: str
     series_description: str
+    study: str
     columns: dict[str, str]  #: the rest of its row in the label table
 
     def __hash__(self) -> int:

@@ -115,7 +115,7 @@ class Snapshot:
             "position": position,
             "shape": (height, width),
             "spacing": tuple(header["spacing"]) if "spacing" in header else None,
-            **{key: header.get(key, "") for key in ("modality", "body_part", "series_description")},
+            **{key: header.get(key, "") for key in ("modality", "body_part", "series_description", "study")},
             "columns": tags,
         }
 
