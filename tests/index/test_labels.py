@@ -79,3 +79,13 @@ def test_a_patient_column_is_not_silently_taken_for_a_group(index, scans, caplog
     assert "name it group" not in caplog.text
     index.add(scans, labels=table(scans, "path,label,Patient ID", "a.png,x,7"))
     assert "name it group" in caplog.text
+
+
+def test_labels_outlast_a_run_that_finds_the_file_half_written(index, scans):
+    png(scans / "a.png", 0)
+    index.add(scans, labels=table(scans, "path,label", "a.png,x"))
+    (scans / "a.png").write_bytes(b"")
+    assert index.add(scans).removed == 1
+    png(scans / "a.png", 1)
+    index.add(scans)
+    assert labelled(index) == {("a.png", 0, None): "x"}

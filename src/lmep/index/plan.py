@@ -124,7 +124,7 @@ class Plan:
         if old is None:
             return task
         listed = task.annotations if self._selection.labels else None
-        stored = annotations.decode(old.annotations, path) if old.described else ()
+        stored = annotations.decode(old.annotations, path) if old.described or old.annotations else ()
         task = replace(task, annotations=annotations.merged(stored, listed))
         encoded = annotations.encode(task.annotations, path)
         frames = self._sql.execute("SELECT frame FROM items WHERE file = ?", (old.id,))
