@@ -27,12 +27,16 @@ class Ranking(NamedTuple):
     distances: NDArray[np.float32]
 
 
+def suitable(histogram: bool) -> list[str]:
+    """The distances for vectors that are histograms, or are not."""
+    return [name for name in NAMES if histogram or name not in _FOR_HISTOGRAMS]
+
+
 def check(name: str, histogram: bool = True) -> None:
     """Raise BadOption unless `name` is a distance that suits the vectors, which may be no histograms."""
-    suitable = [known for known in NAMES if histogram or known not in _FOR_HISTOGRAMS]
-    if name not in suitable:
+    if name not in (choices := suitable(histogram)):
         cause = f"{name} compares histograms only" if name in NAMES else f"unknown distance {name!r}"
-        raise BadOption(f"{cause}: choose from {', '.join(suitable)}")
+        raise BadOption(f"{cause}: choose from {', '.join(choices)}")
 
 
 def as_table(vectors: ArrayLike, length: int | None = None) -> NDArray[np.float32]:

@@ -18,8 +18,13 @@ def cell(value: object) -> object:
     return "" if value is None else value
 
 
+def csv_cell(value: object) -> object:
+    """`cell`, in a form that a spreadsheet does not run."""
+    return spreadsheet_cell(cell(value))
+
+
 def write_csv(records: Iterable[Record], columns: Sequence[str], stream: TextIO) -> None:
     """Write a header and `columns` of each record, so that a spreadsheet runs none of it."""
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow([spreadsheet_cell(cell(name)) for name in columns])
-    writer.writerows([spreadsheet_cell(cell(record.get(name))) for name in columns] for record in records)
+    writer.writerow([csv_cell(name) for name in columns])
+    writer.writerows([csv_cell(record.get(name)) for name in columns] for record in records)

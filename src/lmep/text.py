@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     )
 
 
+def encodable(text: str) -> str:
+    """`text` with its lone surrogates, which a file name that is not UTF-8 holds, spelled out."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def spreadsheet_cell(value: object) -> object:
     """`value`, behind an apostrophe if it is text that a spreadsheet would run as a formula."""
     if isinstance(value, str) and _FORMULA.match(value):

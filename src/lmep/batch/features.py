@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from lmep.batch.task import Described, tags_of
 from lmep.errors import BadOption
 from lmep.output import replacing
-from lmep.records import cell
-from lmep.text import spreadsheet_cell
+from lmep.records import cell, csv_cell
+from lmep.text import encodable
 
 CHUNK_VALUES = 4_000_000
 
@@ -54,8 +54,8 @@ def _tables(chunks: Iterable[Chunk], names: Sequence[str], for_spreadsheet: bool
 
     def text(value: object) -> object:
         if for_spreadsheet:
-            return spreadsheet_cell(cell(value))
-        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+            return csv_cell(value)
+        return encodable(value) if isinstance(value, str) else value
 
     for columns, vectors in chunks:
         arrays = [pa.array(map(text, values)) for values in columns.values()]

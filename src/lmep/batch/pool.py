@@ -58,17 +58,6 @@ def run(
         workers.close(abandon=not finished)
 
 
-def run_isolated(function: Callable[..., T], *arguments: Any) -> T:
-    """Call `function` in a worker process, so that a crashing decoder spares this one."""
-    workers = _workers(None, None)
-    try:
-        return workers.submit(function, *arguments).result()
-    except workers.crash:
-        raise LmepError("the decoder crashed on this file") from None
-    finally:
-        workers.relay_notes()
-
-
 def _workers(jobs: int | None, scheduler: str | None) -> Workers:
     if scheduler is None:
         from lmep.batch.local import LocalWorkers

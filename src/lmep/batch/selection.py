@@ -15,6 +15,7 @@ from lmep.reading import (
     Filter,
     LabelTable,
     Listing,
+    Source,
     Where,
     is_url,
     locate,
@@ -25,7 +26,6 @@ from lmep.text import count
 
 log = logging.getLogger("lmep")
 
-Source = str | os.PathLike[str]
 Sources = Source | Iterable["Sources"]
 TAGS = ("label", "group", "split")
 _PATIENT_COLUMN = re.compile(r"(patient|subject|participant|slide)_?(id)?")
@@ -38,7 +38,7 @@ class Selection:
     sources: list[str]  #: none lies in another
     named: set[str]  #: as given: a file among them is taken whole
     labels: LabelTable | None
-    where: Where
+    where: dict[str, list[str]]  #: by folded key
     skip: Sequence[str]
     everything: bool
 
@@ -66,7 +66,7 @@ class Selection:
     def listings(self, source: str) -> Iterator[Listing]:
         # A server filters by its own headers, so it is not asked about what the label table may overrule.
         overruled = ("patient", *self.labels.columns) if self.labels else ()
-        where = {key: values for key, values in Filter(self.where).values.items() if key not in overruled}
+        where = {key: values for key, values in self.where.items() if key not in overruled}
         failure = ""
         for listing in walk(source, skip=self.skip, where=where):
             # A list of studies that was cut short is followed by those that it did give.

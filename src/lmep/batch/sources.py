@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from lmep.batch.pool import run
-from lmep.batch.selection import Selection, Source
+from lmep.batch.selection import Selection
 from lmep.batch.task import Described, Job, Skipped, Task
 from lmep.descriptors import Recipe
-from lmep.reading import Filter, LabelTable, Where, locate, read_mask
+from lmep.reading import Filter, LabelTable, Source, Where, locate, read_mask
 
 Progress = Callable[[int, int], None]
 

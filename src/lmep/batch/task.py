@@ -110,13 +110,9 @@ def by_frame(annotations: Sequence[Annotation]) -> Callable[[int], list[Annotati
 
     def of(number: int) -> list[Annotation]:
         mine = [*rows.get(None, ()), *rows.get(number, ())]
-        return [note for note in mine if not is_part(note)][-1:] + [note for note in mine if is_part(note)]
+        return [note for note in mine if not note.is_part][-1:] + [note for note in mine if note.is_part]
 
     return of
-
-
-def is_part(annotation: Annotation) -> bool:
-    return bool(annotation.region or annotation.mask)
 
 
 def tags_of(annotation: Annotation) -> dict[str, str]:
@@ -143,7 +139,7 @@ class _Masks:
 def _describe_frame(
     frames: Frames, number: int, annotations: list[Annotation], task: Task, job: Job, masks: _Masks
 ) -> Iterator[Described | Skipped]:
-    frame = None
+    frame, digest = None, b""
     for annotation in annotations:
         try:
             info = frames.info(number)
@@ -155,7 +151,8 @@ def _describe_frame(
                 yield Skipped(task.path, "the mask is empty there", "left out")
             else:
                 frame = frame or frames[number]
-                yield _describe(frame, info, annotation, mask, job)
+                digest = digest or _digest(frame)
+                yield _describe(frame, info, digest, annotation, mask, job)
         except MissingExtra:
             raise  # the descriptor's: it would fail on every file alike
         except Exception as error:
@@ -173,9 +170,13 @@ def _why_left_out(info: FrameInfo, annotation: Annotation, task: Task, job: Job)
 
 
 def _describe(
-    frame: Frame, info: FrameInfo, annotation: Annotation, mask: NDArray[np.bool_] | None, job: Job
+    frame: Frame,
+    info: FrameInfo,
+    digest: bytes,
+    annotation: Annotation,
+    mask: NDArray[np.bool_] | None,
+    job: Job,
 ) -> Described:
-    digest = xxh3_64_digest(np.ascontiguousarray(frame.pixels if frame.colour is None else frame.colour).data)
     described = Described(
         info, annotation, digest, [], [], [], frame.pixels.dtype == np.uint8, frame.hounsfield
     )
@@ -195,6 +196,10 @@ def _describe(
 
         described.survey = survey(frame, job.recipes[0], mask, annotation.region)
     return described
+
+
+def _digest(frame: Frame) -> bytes:
+    return xxh3_64_digest(np.ascontiguousarray(frame.pixels if frame.colour is None else frame.colour).data)
 
 
 def _failure(path: str, error: Exception) -> Skipped:

@@ -5,7 +5,6 @@ import logging
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -35,8 +34,7 @@ def _application() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_lmep)
     for name in COMMANDS:
-        if find_spec(f"lmep.cli.{name}"):
-            app.command(name)(getattr(import_module(f"lmep.cli.{name}"), name))
+        app.command(name)(getattr(import_module(f"lmep.cli.{name}"), name))
     return app
 
 

@@ -1,30 +1,21 @@
 """lmep evaluate: which descriptor works on this collection."""
 
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from lmep.cli import options, terminal
-from lmep.errors import BadOption, LmepError
+from lmep.errors import BadOption
 from lmep.learning.suites import CLASSIFIERS
-from lmep.output import refuse_to_overwrite
+from lmep.output import check_output
 
 if TYPE_CHECKING:
     from lmep.learning.results import Evaluation
 
-Source = Annotated[
-    str, Argument(metavar="SOURCE", help="A folder with a subfolder for each class, or see --labels.")
-]
-Distance = Annotated[
-    str | None, Option("--distance", metavar="NAME", help="Instead of the descriptor's own.")
-]
-Seed = Annotated[int, Option("--seed", metavar="N", help="Decides all that is random.")]
-
 
 def evaluate(
-    source: Source,
+    source: options.LabelledSource,
     labels: options.Labels = None,
     descriptor: Annotated[
         list[str] | None,
@@ -50,8 +41,8 @@ def evaluate(
         Option(metavar="N", help="Passes of a ratio over the collection: 3, or 1 above 5,000 images."),
     ] = None,
     n: Annotated[int, Option("-n", metavar="N", help="The number of hits behind the headline figures.")] = 10,
-    distance: Distance = None,
-    seed: Seed = 0,
+    distance: options.Distance = None,
+    seed: options.Seed = 0,
     report: Annotated[Path | None, Option(metavar="HTML", help="Write a self-contained report.")] = None,
     report_images: Annotated[
         bool, Option("--report-images", help="Put a sample of each class, and its hits, in the report.")
@@ -115,14 +106,6 @@ def evaluate(
         if export:
             write_export(found, export)
             terminal.note(f"Wrote curves and tables to {export}")
-
-
-def check_output(output: Path, *inputs: str | Path | None) -> None:
-    """Fail before a long run, not after it."""
-    refuse_to_overwrite(output, inputs)
-    if output.is_dir() or not output.parent.is_dir():
-        raise LmepError(f"cannot write {output}: name a file in a folder that exists")
-    TemporaryFile(dir=output.parent).close()
 
 
 def _show(found: "Evaluation", format: terminal.Format) -> None:

@@ -47,6 +47,14 @@ Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Read and describe on this Dask cluster.")
 ]
 
+LabelledSource = Annotated[
+    str, Argument(metavar="SOURCE", help="A folder with a subfolder for each class, or see --labels.")
+]
+Distance = Annotated[
+    str | None, Option("--distance", metavar="NAME", help="Instead of the descriptor's own.")
+]
+Seed = Annotated[int, Option("--seed", metavar="N", help="Decides all that is random.")]
+
 
 def conditions(where: list[str] | None) -> dict[str, list[str]]:
     """The values that `--where` allows for each key."""

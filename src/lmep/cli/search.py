@@ -1,5 +1,6 @@
 """lmep search"""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -97,11 +98,8 @@ def show_hits(queries: list[str], found: "list[Hits]", format: terminal.Format) 
         terminal.show(records, HIT_COLUMNS, format)
     elif records:
         # For the eye: no column that says nothing, and the long path last.
-        for record in records:
-            stand_in = record["patient"] in (record["path"], record["series"], record["study"])
-            record.update(
-                patient=None if stand_in else record["patient"], path=terminal.short(record["path"])
-            )
+        for record, hit in zip(records, chain.from_iterable(found), strict=True):
+            record.update(patient=hit.known_patient, path=terminal.short(hit.path))
         telling = [
             key for key in ("label", "patient", "frame", "region") if any(record[key] for record in records)
         ]

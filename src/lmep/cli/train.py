@@ -6,21 +6,21 @@ from typing import Annotated
 from typer import Option
 
 from lmep.cli import options, terminal
-from lmep.cli.evaluate import Distance, Seed, Source, check_output
 from lmep.learning.suites import CLASSIFIERS, DEFAULT_CLASSIFIER
+from lmep.output import check_output
 from lmep.text import count
 
 
 def train(
-    source: Source,
+    source: options.LabelledSource,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     labels: options.Labels = None,
     descriptor: options.Descriptor = None,
     classifier: Annotated[
         str, Option(metavar="NAME", help=f"One of {', '.join(CLASSIFIERS)}.")
     ] = DEFAULT_CLASSIFIER,
-    distance: Distance = None,
-    seed: Seed = 0,
+    distance: options.Distance = None,
+    seed: options.Seed = 0,
     window: options.Window = None,
     spacing: options.Spacing = None,
     plane: options.Plane = None,

@@ -4,12 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.descriptors import levels, window_of
-from lmep.descriptors.windows import Window
+from lmep.descriptors.windows import PRESETS, Window
 from lmep.reading import Frame
 
 # Lung, fat and muscle stay apart, where the descriptors' wider window leaves them all mid-grey.
 CT = (-1000.0, 500.0)
-SOFT_TISSUE = (-160.0, 240.0)
 LUNG_SHARE = 0.15
 
 
@@ -21,7 +20,7 @@ def display_window(frame: Frame, window: Window | None = None) -> Window:
 def ct_window(frame: Frame) -> Window:
     """The window for a CT frame's content: a narrow one shows soft tissue better, unless there is lung."""
     body = frame.pixels[frame.pixels > -950]
-    return CT if np.count_nonzero(body < -500) > LUNG_SHARE * body.size else SOFT_TISSUE
+    return CT if np.count_nonzero(body < -500) > LUNG_SHARE * body.size else PRESETS["soft"]
 
 
 def picture(frame: Frame, window: Window | None = None) -> NDArray[np.uint8]:
@@ -31,5 +30,4 @@ def picture(frame: Frame, window: Window | None = None) -> NDArray[np.uint8]:
             return frame.colour
         brightest = max(float(np.nanmax(frame.colour)), 1e-30)
         return np.asarray(np.nan_to_num(frame.colour * np.float32(255 / brightest)).clip(0, 255), np.uint8)
-    grey = levels(frame, display_window(frame, window))
-    return grey if frame.valid is None else grey * frame.valid
+    return levels(frame, display_window(frame, window))

@@ -84,9 +84,7 @@ def _query(index: Index, example: Example) -> Tile:
 
 def _hit(index: Index, hit: Hit) -> Tile:
     name, folder = _name(hit.path, hit.frame)
-    about = " · ".join(
-        filter(None, (hit.label, "" if hit.patient in (hit.path, hit.series, hit.study) else hit.patient))
-    )
+    about = " · ".join(filter(None, (hit.label, hit.known_patient)))
     lines = f"{hit.rank}   distance {hit.distance:.4g}", name, about or folder
     return Tile(partial(index.read, hit), lines, MATCH, hit.region)
 

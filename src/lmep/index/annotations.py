@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from lmep.batch.task import UNLABELLED, is_part
+from lmep.batch.task import UNLABELLED
 from lmep.reading import Annotation, Box
 
 Annotations = tuple[Annotation, ...]
@@ -19,19 +19,21 @@ def merged(stored: Annotations, listed: Annotations | None) -> Annotations:
     """
     if listed is None:
         return stored if has_every_frame(stored) else UNLABELLED + stored
-    restated = {note.frame for note in listed if not is_part(note)}
+    restated = {note.frame for note in listed if not note.is_part}
     if None in restated:
         return listed
-    return tuple(note for note in stored if not is_part(note) and note.frame not in restated) + listed
+    return tuple(note for note in stored if not note.is_part and note.frame not in restated) + listed
 
 
 def has_every_frame(annotations: Annotations) -> bool:
-    return any(note.frame is None and not is_part(note) for note in annotations)
+    return any(note.frame is None and not note.is_part for note in annotations)
 
 
 def are_plain(annotations: Annotations) -> bool:
     """Whether they ask for the pixels that a run without a table does."""
-    return annotations == UNLABELLED or (has_every_frame(annotations) and not any(map(is_part, annotations)))
+    return annotations == UNLABELLED or (
+        has_every_frame(annotations) and not any(note.is_part for note in annotations)
+    )
 
 
 def encode(annotations: Annotations, path: str) -> str | None:
@@ -59,6 +61,10 @@ def relative_mask(annotation: Annotation, path: str) -> str | None:
     return annotation.mask and os.path.relpath(annotation.mask, os.path.dirname(path))
 
 
+def absolute_mask(relative: str, path: str) -> str:
+    return os.path.normpath(os.path.join(os.path.dirname(path), relative))
+
+
 def _mask(annotation: Annotation, path: str) -> dict[str, Any]:
     stamp = (
         os.stat(annotation.mask).st_mtime_ns if annotation.mask and os.path.exists(annotation.mask) else None
@@ -69,5 +75,5 @@ def _mask(annotation: Annotation, path: str) -> dict[str, Any]:
 def _annotation(
     path: str, region: Sequence[int] | None, mask: str | None, stamp: int | None, **rest: Any
 ) -> Annotation:
-    mask = mask and os.path.normpath(os.path.join(os.path.dirname(path), mask))
+    mask = mask and absolute_mask(mask, path)
     return Annotation(region=Box(*region) if region else None, mask=mask, **rest)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lmep.batch.selection import Source, check_keys
+from lmep.batch.selection import check_keys
 from lmep.index import catalogue, filters
 from lmep.index.items import Group, Item
 from lmep.index.snapshot import Snapshot
-from lmep.reading import Filter, Where
+from lmep.reading import Filter, Source, Where
 from lmep.reading.filters import conditions
 from lmep.reading.frames import DRAWN
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from lmep.descriptors import Recipe
 from lmep.errors import LmepError
+from lmep.reading.sources import CATALOGUE as CATALOGUE
 from lmep.regions import store
 
 FORMAT = 1
 APPLICATION = int.from_bytes(b"LMeP")
-CATALOGUE = "catalogue.sqlite"
 SCRATCH = ".lmep-new-"
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

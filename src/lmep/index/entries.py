@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.batch import Described, Skipped, Task
-from lmep.batch.selection import Source
 from lmep.batch.task import by_frame, tags_of
 from lmep.errors import BadOption, LmepError
 from lmep.index import annotations
 from lmep.index.writer import Writer
-from lmep.reading import Annotation
+from lmep.reading import Annotation, Source
 from lmep.regions.store import NO_SURVEY
 
 ROWS_AT_ONCE = 2000

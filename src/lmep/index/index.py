@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmep.batch import Job, Progress, Selection
-from lmep.batch.selection import Source, Sources, each
+from lmep.batch.selection import Sources, each
 from lmep.descriptors import Recipe
 from lmep.descriptors.windows import WindowLike
 from lmep.errors import BadOption, LmepError, Unreadable
@@ -21,7 +21,7 @@ from lmep.index.report import Report
 from lmep.index.search import Exclude, Per, Scope
 from lmep.index.snapshot import Reader, Snapshot
 from lmep.index.writer import discard_if_empty, writing
-from lmep.reading import Box, Filter, Frame, LabelTable, Where, reopen
+from lmep.reading import Box, Filter, Frame, LabelTable, Source, Where, reopen
 
 
 class Index:

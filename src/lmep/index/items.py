@@ -36,6 +36,11 @@ class Item:
     def __hash__(self) -> int:
         return hash((self.id, self.region))
 
+    @property
+    def known_patient(self) -> str | None:
+        """The patient, unless a study, a series or the file stands in for one."""
+        return None if self.patient in (self.path, self.series, self.study) else self.patient
+
     def record(self) -> dict[str, Any]:
         """The fields as a dictionary that JSON can hold."""
         return asdict(self) | {"region": list(self.region) if self.region else None}

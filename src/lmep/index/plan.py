@@ -49,7 +49,7 @@ Step = Task | Relabel | Gone
 
 def choice(task: Task, selection: Selection) -> str:
     """The options that decide which frames of a file are left out."""
-    return json.dumps([task.everything, task.aside, dict(selection.where)], sort_keys=True, default=list)
+    return json.dumps([task.everything, task.aside, selection.where], sort_keys=True)
 
 
 class Plan:

@@ -6,8 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lmep.batch.selection import Source, parents
-from lmep.reading import is_url, locate
+from lmep.batch.selection import parents
+from lmep.reading import Source, is_url, locate
 from lmep.reading.locations import absolute
 
 Place = tuple[int, bytes, bytes]  #: source, folder, name

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from lmep.descriptors import Descriptor, Recipe, lookup
 from lmep.errors import LmepError
 from lmep.index import arrays, catalogue
+from lmep.index.annotations import absolute_mask
 from lmep.index.generation import Generation
 from lmep.index.items import Item
 from lmep.index.roots import Roots
@@ -111,7 +112,7 @@ class Snapshot:
             "patient": path if patient is None else os.fsdecode(patient),
             "label": tags.pop("label", None),
             "region": region and Box(*json.loads(region)),
-            "mask": mask and os.path.normpath(os.path.join(os.path.dirname(path), os.fsdecode(mask))),
+            "mask": mask and absolute_mask(os.fsdecode(mask), path),
             "position": position,
             "shape": (height, width),
             "spacing": tuple(header["spacing"]) if "spacing" in header else None,

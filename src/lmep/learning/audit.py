@@ -131,7 +131,9 @@ def _audit_copies(collection: Collection, protocol: Protocol) -> None:
         if joined := patients.max() + 1 - items.group_count:
             text += f" {count(joined, 'group')} that held mostly copies joined the group of the originals."
         collection.notes.add(text, named(copies))
-    if clashes := [rows for rows in items.copies_across(items.labels) if not samples[rows[0]].is_part]:
+    if clashes := [
+        rows for rows in items.copies_across(items.labels) if not samples[rows[0]].annotation.is_part
+    ]:
         collection.notes.add(
             f"Found {count(len(clashes), 'image')} whose identical copies differ in label.", named(clashes)
         )

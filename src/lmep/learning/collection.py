@@ -1,7 +1,6 @@
 """Read a labelled collection once, and keep the images that every descriptor can describe."""
 
 import hashlib
-import os
 import statistics
 import tempfile
 from collections import Counter
@@ -22,11 +21,9 @@ from lmep.learning.items import Items
 from lmep.learning.notes import Notes, listed
 from lmep.learning.points import Space
 from lmep.learning.results import Summary
-from lmep.reading import Annotation, FrameInfo, locate
+from lmep.reading import Annotation, FrameInfo, Source, locate
 from lmep.reading.identity import PATIENT_SOURCES
 from lmep.text import count
-
-Source = str | os.PathLike[str]
 
 MOST_LABELS = 1000
 # A descriptor that would cost the others more than this share of their images is left out instead.
@@ -44,10 +41,6 @@ class Sample:
     label: str
     digest: bytes
     eight_bit: bool
-
-    @property
-    def is_part(self) -> bool:
-        return bool(self.annotation.region or self.annotation.mask)
 
     def __str__(self) -> str:
         return self.info.path + (f" frame {self.info.frame}" if self.info.frame else "")
@@ -122,7 +115,7 @@ class Collection:
         ]
         return Summary(
             images=len(members),
-            regions=sum(sample.is_part for sample in self.samples),
+            regions=sum(sample.annotation.is_part for sample in self.samples),
             labels=dict(zip(self.items.names, self.items.sizes.tolist(), strict=True)),
             groups=self.items.group_count,
             group_origins=dict(Counter(origins.values())),

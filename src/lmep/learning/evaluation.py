@@ -17,7 +17,7 @@ from lmep.batch import Progress
 from lmep.descriptors import Recipe
 from lmep.learning.audit import audit, audit_splits, audit_vectors
 from lmep.learning.bootstrap import Estimate
-from lmep.learning.collection import Collection, Features, Sample, Source, gather
+from lmep.learning.collection import Collection, Features, Sample, gather
 from lmep.learning.experiment import Experiment
 from lmep.learning.items import Numbers, Protocol
 from lmep.learning.plan import Names, as_list, check_options, plan_of
@@ -25,7 +25,7 @@ from lmep.learning.results import Difference, Evaluation, Result
 from lmep.learning.retrieval import DEPTH, by_chance, search
 from lmep.learning.splits import test_share
 from lmep.learning.suites import Suite
-from lmep.reading import Where
+from lmep.reading import Source, Where
 
 log = logging.getLogger("lmep")
 

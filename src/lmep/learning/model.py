@@ -17,12 +17,12 @@ from lmep.descriptors import Recipe, lookup
 from lmep.descriptors.pixels import Image
 from lmep.errors import BadOption, LmepError
 from lmep.learning import classifiers, modelfile
-from lmep.learning.collection import Source, described, gather
+from lmep.learning.collection import described, gather
 from lmep.learning.neighbours import Neighbours
 from lmep.learning.notes import Notes, listed
 from lmep.learning.points import Points, Space
 from lmep.learning.suites import DEFAULT_CLASSIFIER, check_classifier, check_seed
-from lmep.reading import Box, Where
+from lmep.reading import Box, Source, Where
 from lmep.text import count
 
 log = logging.getLogger("lmep")
@@ -147,7 +147,7 @@ class Model:
                 found[len(found) if per == "frame" else place[per]].append((place, chances))
                 modalities.add(part.info.modality)
                 depths[_DEPTHS[part.eight_bit]] += 1
-                wholes += not (mask or part.annotation.region or part.annotation.mask)
+                wholes += not (mask or part.annotation.is_part)
         if not found:
             raise LmepError(
                 f"found no image to label in {', '.join(map(str, sources))}: check the path and the options"
@@ -252,7 +252,7 @@ def train(
         labels=dict(zip(items.names, items.sizes.tolist(), strict=True)),
         modalities=sorted({sample.info.modality for sample in samples} - {""}),
         depths=sorted({_DEPTHS[sample.eight_bit] for sample in samples}),
-        on_regions={sample.is_part for sample in samples} == {True},
+        on_regions={sample.annotation.is_part for sample in samples} == {True},
         fitted=fitted,
     )
 

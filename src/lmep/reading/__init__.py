@@ -5,13 +5,13 @@ from lmep.reading.formats import read, reopen
 from lmep.reading.frame import Box, Frame, FrameInfo
 from lmep.reading.frames import PLANES, Frames
 from lmep.reading.labels import Annotation, LabelTable, read_labels
-from lmep.reading.locations import is_url, locate
+from lmep.reading.locations import Source, is_url, locate
 from lmep.reading.masks import Mask, read_mask
 from lmep.reading.pixels import to_grey
 from lmep.reading.sources import MASK, SKIPPED, Entry, Listing, walk
 
 __all__ = [
     "FIELDS", "MASK", "PLANES", "SKIPPED", "Annotation", "Box", "Entry", "Filter", "Frame", "FrameInfo",
-    "Frames", "LabelTable", "Listing", "Mask", "Where", "fold", "is_url", "locate", "read", "read_labels",
-    "read_mask", "reopen", "to_grey", "walk",
+    "Frames", "LabelTable", "Listing", "Mask", "Source", "Where", "fold", "is_url", "locate", "read",
+    "read_labels", "read_mask", "reopen", "to_grey", "walk",
 ]  # fmt: skip

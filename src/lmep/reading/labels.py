@@ -42,6 +42,11 @@ class Annotation:
     split: str = ""
     columns: dict[str, str] = field(default_factory=dict, hash=False)
 
+    @property
+    def is_part(self) -> bool:
+        """Whether it marks a part of an image, and not the whole."""
+        return bool(self.region or self.mask)
+
 
 @dataclass
 class LabelTable:

@@ -14,7 +14,7 @@ from lmep.reading.locations import Source, absolute, is_url
 MASK = "mask"
 SKIPPED = "matches --skip"
 
-_INDEX_MARK = "catalogue.sqlite"
+CATALOGUE = "catalogue.sqlite"  #: the file that marks a folder as an index
 # These hold copies, thumbnails, deleted files or the sample images of libraries.
 _TOOL_FOLDER = re.compile(
     r"\.(git|hg|svn|ipynb_checkpoints|thumbnails|snapshots?|trash(es|-\d+)?)"
@@ -105,7 +105,7 @@ def _walk_folders(root: str, skipped: Callable[[str], object] | None) -> Iterato
         except OSError as error:
             yield Listing(folder, [], (error.strerror or str(error)).lower())
             continue
-        if folder != root and os.path.exists(f"{folder}/{_INDEX_MARK}"):
+        if folder != root and os.path.exists(f"{folder}/{CATALOGUE}"):
             continue
         if skipped:
             entries = [e._replace(aside=SKIPPED) if skipped(f"{folder}/{e.name}") else e for e in entries]

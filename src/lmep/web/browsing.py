@@ -1,7 +1,6 @@
 """Routes that list the collection and give its images."""
 
 import io
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -10,7 +9,6 @@ from PIL import Image
 from lmep import distances
 from lmep.descriptors import lookup
 from lmep.descriptors.windows import PRESETS, parse_window
-from lmep.errors import BadOption
 from lmep.figures.display import picture
 from lmep.web import schemas
 from lmep.web.opened import Opened, item_of
@@ -32,17 +30,10 @@ def info(index: Opened) -> schemas.Info:
         labelled=bool(index.groups("label", limit=1)),
         filter_keys=index.filter_keys(),
         distance=descriptor.distance,
-        distances=[name for name in distances.NAMES if _suits(name, descriptor.histogram)],
+        distances=distances.suitable(descriptor.histogram),
         windows=PRESETS,
         upload_limit=UPLOAD_BYTES,
     )
-
-
-def _suits(distance: str, histogram: bool) -> bool:
-    with suppress(BadOption):
-        distances.check(distance, histogram)
-        return True
-    return False
 
 
 @router.get("/groups", response_model=list[schemas.Group])

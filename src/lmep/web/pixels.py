@@ -12,12 +12,13 @@ from lmep.descriptors.windows import Window
 from lmep.errors import BadOption, Unreadable
 from lmep.figures.display import display_window
 from lmep.reading import Box, Frame, to_grey
+from lmep.text import encodable
 
 FRAME_BYTES = 300_000_000  # in base64, it must fit one JavaScript string
 
 Millimetres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 # A file name that is not UTF-8 holds lone surrogates, which JSON cannot.
-Text = Annotated[str, BeforeValidator(lambda text: str(text).encode("utf-8", "backslashreplace").decode())]
+Text = Annotated[str, BeforeValidator(lambda text: encodable(str(text)))]
 
 # JavaScript has no plain arrays of these.
 _WIDENED = {"bool": "uint8", "float16": "float32", "int64": "float64", "uint64": "float64"}

@@ -1,10 +1,11 @@
 """What the API takes and gives. The OpenAPI schema is made from these."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from lmep.descriptors.windows import Window
+from lmep.index.search import Exclude, Per
 from lmep.reading import Box
 from lmep.web.pixels import Pixels, Text
 
@@ -93,8 +94,8 @@ class Search(Question):
     unlike: list[Example] = Field([], max_length=MOST_EXAMPLES, description="Counter-examples.")
     k: int = Field(10, ge=1, le=MOST_HITS)
     where: dict[str, str | list[str]] = Field({}, description="The values that hits must have, by key.")
-    exclude: Literal["none", "series", "patient"] = Field("patient", description="Leave out the query's own.")
-    per: Literal["frame", "series", "patient"] = Field("series", description="Give each of these once.")
+    exclude: Exclude = Field("patient", description="Leave out the query's own.")
+    per: Per = Field("series", description="Give each of these once.")
     distance: str | None = None
 
 
