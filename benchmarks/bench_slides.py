@@ -1,6 +1,7 @@
 """A whole `lmep index` of a slide, beside OpenSlide. Every time is that of a process, start-up included."""
 
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -40,10 +41,12 @@ def run():
             return once(lambda: subprocess.run([sys.executable, "-c", PEER, slide, str(step)], check=True))
 
         ours(small, 1)  # compiles the kernels, if need be
-        with one_core():
-            one, reading, patterns = ours(slide, 1), peer(1), peer(SAMPLE)
-            start = peer(tiles)
-        two = ours(slide, 2)
+        turns = []
+        for _ in range(3):
+            with one_core():
+                times = ours(slide, 1), peer(1), peer(SAMPLE), peer(tiles)
+            turns.append((*times, ours(slide, 2)))
+    one, reading, patterns, start, two = map(statistics.median, zip(*turns, strict=True))
     work = f"`lmep index` of {tiles:,} JPEG tiles of 256 x 256"
     ratio = f"{one / reading:.2f}x as long"
     yield Figure(work, duration(one), f"OpenSlide only reading them, {duration(reading)}", ratio)

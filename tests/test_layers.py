@@ -8,8 +8,9 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "src" / "lmep"
 LAYERS = [
-    *("errors", "text", "records", "output", "kernels", "distances", "vectors", "reading", "descriptors"),
+    *("errors", "text", "records", "output", "workers", "kernels", "distances", "vectors", "reading"),
     *(
+        "descriptors",
         "items",
         "export",
         "copies",

@@ -18,11 +18,12 @@ from isal import igzip
 from numpy.testing import assert_array_equal
 
 import lmep
-from lmep.batch import local, shares
+from lmep.batch import shares
 from lmep.errors import Unreadable
 from lmep.index import seek_rows
 from lmep.reading import formats, streams
 from lmep.reading.volumes import seeking
+from lmep.workers import local
 
 AFFINE = np.diag([-1, -1, 2.5, 1])
 

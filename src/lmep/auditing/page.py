@@ -7,7 +7,7 @@ import numpy as np
 
 from lmep.auditing.embedding import embed
 from lmep.figures.pages import fill, thumbnail
-from lmep.vectors.threads import in_threads
+from lmep.workers.threads import in_threads
 
 if TYPE_CHECKING:
     from lmep.auditing.outcome import Audit

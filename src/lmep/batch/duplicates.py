@@ -20,7 +20,7 @@ from lmep.errors import LmepError
 from lmep.items import Item
 from lmep.reading import Frame, is_path
 from lmep.vectors.graph import condensed, neighbour_graph
-from lmep.vectors.threads import in_threads
+from lmep.workers.threads import in_threads
 
 Numbers = NDArray[np.intp]
 

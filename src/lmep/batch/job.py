@@ -30,7 +30,7 @@ from lmep.reading import (
 )
 from lmep.reading.formats import read_to_index
 from lmep.reading.frames import SLIDE_LABEL
-from lmep.vectors.threads import in_threads
+from lmep.workers.threads import in_threads
 
 
 @dataclass(frozen=True)

@@ -102,12 +102,12 @@ class Run:
 
     def _workers(self, in_memory: bool) -> Workers:
         if self.scheduler is None:
-            from lmep.batch.local import LocalWorkers, ThreadWorkers
+            from lmep.workers.local import LocalWorkers, ThreadWorkers
 
             # A worker of multiprocessing.Pool is a daemon, which may not start processes.
             return (ThreadWorkers if in_memory or current_process().daemon else LocalWorkers)(self.jobs)
         with needs_extra("cluster", "`scheduler`"):
-            from lmep.batch.cluster import ClusterWorkers
+            from lmep.workers.cluster import ClusterWorkers
         return ClusterWorkers(self.scheduler)
 
 

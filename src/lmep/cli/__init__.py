@@ -1,7 +1,5 @@
 """The command line: one module for each command, each a thin layer over the library."""
 
-import atexit
-import gc
 import io
 import logging
 import os
@@ -14,6 +12,7 @@ import typer
 from lmep import __version__
 from lmep.cli import terminal
 from lmep.errors import BadOption, LmepError
+from lmep.workers import own_process
 
 COMMANDS = (  # noqa: SIM905
     "demo index search info remove labels learn features maps audit evaluate train predict segment serve"
@@ -46,9 +45,7 @@ def main(arguments: list[str] | None = None) -> int:
     """Run one command. The status is 0 on success, 1 on a failure and 2 on misuse."""
     if arguments is None:  # the process is ours
         arguments = sys.argv[1:]
-        # Searching the imported modules for garbage, as they load and at exit, costs a fifth of a search.
-        gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
+        own_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     logger = logging.getLogger("lmep")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from lmep.cli import options, terminal
-from lmep.cli.inputs import source_or_index
+from lmep.cli.inputs import source_or_index, start_workers
 from lmep.text import printable
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def audit(
     **given: Any,
 ) -> None:
     """Find copies, suspect labels, outliers and shortcuts."""
+    start_workers(given, sources)
     from lmep.auditing import inspection, outcome
     from lmep.output import check
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from lmep.cli import options, terminal
-from lmep.cli.inputs import FromMasks, IndexInstead, LabelledSource, Steps, source_or_index
+from lmep.cli.inputs import FromMasks, IndexInstead, LabelledSource, Steps, source_or_index, start_workers
 from lmep.errors import BadOption
 from lmep.learning.suites import CLASSIFIERS
 from lmep.output import REPORT, check
@@ -71,6 +71,7 @@ def evaluate(
     **given: Any,
 ) -> None:
     """Compare descriptors by retrieval and classification."""
+    start_workers(given, source)
     from lmep.figures.report import PREDICTIONS, check_export, write_export, write_predictions, write_report
     from lmep.learning import evaluation
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lmep.cli import options, summary, terminal
+from lmep.cli.inputs import start_workers
 from lmep.text import count
 
 
@@ -20,6 +21,7 @@ def features(
     **given: Any,
 ) -> None:
     """Write a table of texture features, one row a frame or lesion."""
+    start_workers(given)
     from lmep import batch, export
 
     export.check(output, force, [*sources, given.get("labels"), given.get("mask")])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from lmep.cli import options, summary, terminal
+from lmep.cli.inputs import start_workers
 from lmep.errors import LmepError
 from lmep.text import count
 
@@ -27,6 +28,7 @@ def index(
     **given: Any,
 ) -> None:
     """Add images to an index, or bring it up to date."""
+    start_workers(given, not folder.expanduser().exists())  # an update may find nothing to do
     from lmep.batch import RecipeOptions, Selection, SourceOptions
     from lmep.batch.keywords import pick
     from lmep.batch.selection import some

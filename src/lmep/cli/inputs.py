@@ -33,3 +33,11 @@ def source_or_index(source: Any, folder: Path | None) -> Iterator[Any]:
 
     with Index(folder, create=False) as index:
         yield index
+
+
+def start_workers(given: dict[str, Any], if_needed: object = True) -> None:
+    """Call it before a command's heavy imports: the workers' own then take no further time."""
+    if if_needed and "scheduler" not in given:
+        from lmep.workers.local import LocalWorkers
+
+        LocalWorkers(given.get("jobs")).start()

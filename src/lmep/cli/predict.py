@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from lmep.cli import options, terminal
-from lmep.cli.inputs import IndexInstead, source_or_index
+from lmep.cli.inputs import IndexInstead, source_or_index, start_workers
 from lmep.errors import LmepError
 
 
@@ -25,6 +25,7 @@ def predict(
     **given: Any,
 ) -> None:
     """Label images with a saved model. They are read as its training images were."""
+    start_workers(given, sources)
     from lmep.learning.model import Model
 
     trained = Model.load(model)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from lmep.cli import options, summary, terminal
+from lmep.cli.inputs import start_workers
 from lmep.text import count
 
 
@@ -26,6 +27,7 @@ def segment(
     **given: Any,
 ) -> None:
     """Map a model's classes over whole images, and measure them."""
+    start_workers(given)
     from lmep.segmentation import segmenting
     from lmep.segmentation.mask_table import MASKS
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lmep.cli import options, terminal
-from lmep.cli.inputs import FromMasks, IndexInstead, LabelledSource, Steps, source_or_index
+from lmep.cli.inputs import FromMasks, IndexInstead, LabelledSource, Steps, source_or_index, start_workers
 from lmep.learning.suites import CLASSIFIERS, DEFAULT_CLASSIFIER
 from lmep.output import MODEL, check
 from lmep.text import count
@@ -29,6 +29,7 @@ def train(
     **given: Any,
 ) -> None:
     """Train a classifier on labelled images, and save it."""
+    start_workers(given, source)
     from lmep.learning import training
 
     check(output, MODEL, force=force, inputs=[source, index, given.get("labels")])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lmep.vectors.lower_bounds import GEOMETRIES, Floats
 from lmep.vectors.rowfile import RowFile
-from lmep.vectors.threads import in_threads
+from lmep.workers.threads import in_threads
 
 VERSION = 1
 SEGMENT = 1 << 15  # rows that are sketched together, on axes of their own

@@ -14,7 +14,7 @@ from lmep.vectors.lower_bounds import GEOMETRIES, Floats
 from lmep.vectors.rowfile import RowFile
 from lmep.vectors.shortlist import Found, Shortlist
 from lmep.vectors.sketches import Sketches
-from lmep.vectors.threads import in_threads
+from lmep.workers.threads import in_threads
 
 SPAN = 1 << 20  # rows that a search bounds at a time, which caps its memory; whole segments
 BLOCK = 512  # rows that are skipped together if none has a chance

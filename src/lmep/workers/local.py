@@ -8,11 +8,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 import loky
+
+from lmep.workers import own_process
 
 T = TypeVar("T")
 log = logging.getLogger("lmep")
@@ -42,6 +45,12 @@ class LocalWorkers:
             future = Future()
             future.set_exception(error)
         return future
+
+    def start(self) -> None:
+        """Have the workers start and import what they need, while this process gets their work ready."""
+        # One stays free for the first task, which often needs no kernel: a slide's survey, or a sample.
+        for module in ["lmep.batch"] * self.size + ["lmep.kernels.levels"] * (self.size - 1):
+            self.submit(_load, module)
 
     def relay_notes(self) -> None:
         """Say what the workers have logged, each thing once."""
@@ -100,7 +109,12 @@ class _SendNotes(logging.Handler):
         self._pipe.send((record.levelno, record.getMessage()[:500]))  # short writes never interleave
 
 
+def _load(module: str) -> None:
+    import_module(module)
+
+
 def _start_worker(parent: int, notes: Connection) -> None:
+    own_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     log.setLevel(logging.INFO)
     log.addHandler(_SendNotes(notes))
