@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -9,7 +10,7 @@ import psutil
 from scipy.spatial.distance import cdist
 
 import lmep
-from benchmarks.harness import DATA, Figure, command, duration, once, one_core, speedup
+from benchmarks.harness import DATA, RELEASE, Figure, command, duration, once, one_core, race, speedup
 from lmep.learning.experiment import Experiment
 from lmep.learning.points import Space
 from lmep.learning.retrieval import search
@@ -89,6 +90,7 @@ def run():
         )
     for name in "histology", "mednist":
         arguments = "evaluate", DATA / name, "--labels", DATA / name / "labels.csv"
-        command(*arguments)
-        seconds = once(lambda arguments=arguments: command(*arguments))
-        yield Figure(f"`lmep evaluate` on `{name}`: 4 descriptors, whole process", duration(seconds))
+        ours, released = race(
+            *(partial(command, *arguments, released=old) for old in (False, True)), rounds=3
+        )
+        yield speedup(f"`lmep evaluate` on `{name}`: 4 descriptors, whole process", ours, RELEASE, released)

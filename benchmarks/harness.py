@@ -1,16 +1,21 @@
 """What every benchmark shares: the data, side-by-side timing and the row of results."""
 
+import io
 import os
 import statistics
 import subprocess
 import sys
+import tarfile
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 SHARED = Path(os.environ.get("LMEP_TEST_DATA", Path(__file__).parents[2] / "shared")).resolve()
 DATA = SHARED / "data"
+RELEASE = "de4e095"
 
 
 @dataclass
@@ -71,6 +76,17 @@ def one_core():
         os.sched_setaffinity(0, cores)
 
 
-def command(*arguments):
-    """Run `lmep ARGUMENT...` as a process of its own, start-up included."""
-    subprocess.run([sys.executable, "-m", "lmep", *map(str, arguments)], check=True, capture_output=True)
+def command(*arguments, released=False):
+    """Run `lmep ARGUMENT...` as a process of its own, start-up included; or as the last release does."""
+    settings = os.environ | {"PYTHONPATH": f"{_release().name}/src"} if released else None
+    line = [sys.executable, "-m", "lmep", *map(str, arguments)]
+    subprocess.run(line, check=True, capture_output=True, env=settings)
+
+
+@cache
+def _release():
+    folder = tempfile.TemporaryDirectory()
+    packed = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=Path(__file__).parents[1])
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        archive.extractall(folder.name, filter="data")
+    return folder

@@ -78,8 +78,10 @@ class Collection:
     @cached_property
     def vectors(self) -> NDArray[np.float32]:
         """Items x length, float32. A large matrix is mapped from disk, not held in memory."""
-        if self.rows is None:
+        if self.rows is None or np.array_equal(self.rows, np.arange(len(self.matrix))):
             return self.matrix
+        if self.rows.size * self.matrix[:1].nbytes <= IN_MEMORY_BYTES:
+            return np.asarray(self.matrix[self.rows])
         gathered = Spool(self.matrix.shape[1])
         for start in range(0, len(self.rows), _CHUNK):
             gathered.append(self.matrix[self.rows[start : start + _CHUNK]])
@@ -251,7 +253,8 @@ class Spool:
                 file.flush()
                 return np.memmap(file, np.float32, "r", shape=shape)
             file.seek(0)
-            return np.frombuffer(bytearray(file.read()), np.float32).reshape(shape)
+            file.readinto((matrix := np.empty(shape, np.float32)).data)
+            return matrix
 
 
 def columns_of(

@@ -4,7 +4,7 @@ A pair of vectors gets the same distance, to the bit, from every function here a
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -104,13 +104,20 @@ def nearest_in_blocks(queries: ArrayLike, vectors: ArrayLike, name: str = "d1") 
     """
     vectors = check_finite(as_table(vectors))
     queries = check_finite(as_table(queries, vectors.shape[1]))
-    step = max(1, _BLOCK_PAIRS // max(1, len(vectors)))
+    yield from ranked(lambda some: pairwise(queries[some], vectors, name), len(queries), len(vectors))
+
+
+def ranked(
+    distances_of: Callable[[slice], NDArray[np.float32]], queries: int, vectors: int
+) -> Iterator[Ranking]:
+    """As `nearest_in_blocks`, for so many queries and vectors, from the distances of a run of the queries."""
+    step = max(1, _BLOCK_PAIRS // max(1, vectors))
     # Floats that are not negative sort as their bits do, so sorting (distance, row) keys settles ties too.
-    keys = np.empty((min(step, len(queries)), len(vectors)), np.uint64)
-    for start in range(0, len(queries), step):
-        distances = pairwise(queries[start : start + step], vectors, name)
+    keys = np.empty((min(step, queries), vectors), np.uint64)
+    for start in range(0, queries, step):
+        distances = distances_of(slice(start, start + step))
         block = keys[: len(distances)]
-        rows, ranked = block.view(np.int32)[:, _LOW::2], block.view(np.float32)[:, _HIGH::2]
-        rows[:], ranked[:] = np.arange(len(vectors)), distances
+        rows, in_order = block.view(np.int32)[:, _LOW::2], block.view(np.float32)[:, _HIGH::2]
+        rows[:], in_order[:] = np.arange(vectors), distances
         block.sort()
-        yield Ranking(start, rows, ranked)
+        yield Ranking(start, rows, in_order)

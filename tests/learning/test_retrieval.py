@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
-from lmep.distances import pairwise
+from lmep.distances import NAMES, pairwise
 from lmep.learning.experiment import Experiment
 from lmep.learning.points import Space
 from lmep.learning.retrieval import by_chance, search
@@ -61,15 +61,16 @@ def test_scores_equal_a_plain_statement_with_ties_and_copies(rows):
             assert scores.average_precision[query] == approx(expected, nan_ok=True)
 
 
-def test_blocks_and_threads_change_nothing_and_can_fill_the_matrix():
+@pytest.mark.parametrize("distance", NAMES)
+def test_blocks_threads_and_a_matrix_of_all_distances_change_nothing(distance):
     random = np.random.default_rng(0)
     vectors = random.random((300, 20), np.float32)
     truth = GroundTruth.of(
         [str(each) for each in random.integers(4, size=300)], random.integers(9, size=300).tolist()
     )
-    remembering = Space(vectors, matrix=np.empty((300, 300), np.float32))
-    one, three = search(Space(vectors), truth), search(remembering, truth, threads=3)
-    assert np.array_equal(remembering.matrix, pairwise(vectors, vectors))
+    remembering = Space(vectors, distance).with_matrix(threads=3)
+    one, three = search(Space(vectors, distance), truth), search(remembering, truth, threads=3)
+    assert np.array_equal(remembering.matrix, pairwise(vectors, vectors, distance))
     assert np.array_equal(one.nearest, three.nearest)
     assert np.array_equal(one.pull_on_map, three.pull_on_map)
     assert list(Experiment(truth).curves(one.scores["grouped"]).arp) == list(range(1, 101))

@@ -104,7 +104,9 @@ class Bootstrap:
         """The sum of each column in each draw."""
         sums = np.array([np.bincount(self._groups, column) for column in columns])
         step = max(1, 2**18 // sums.shape[1])
-        return np.hstack([sums @ self._times[at : at + step].T for at in range(0, DRAWS, step)])
+        # Not by BLAS, whose idle threads would spin while the next fits need their cores.
+        draws = (self._times[at : at + step] for at in range(0, DRAWS, step))
+        return np.hstack([np.vecdot(sums[:, None], times.astype(float)) for times in draws])
 
 
 def _share_below(scores: Floats, others: Floats) -> Floats:

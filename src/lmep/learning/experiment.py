@@ -1,7 +1,6 @@
 """Measure descriptors on one set of items, with the same splits and the same resampled groups for each."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from lmep.learning.results import Classification, LabelScores, Retrieval
 from lmep.learning.retrieval import Scores
 from lmep.learning.splits import TABLE, Split, divide
 from lmep.learning.truth import GroundTruth, Numbers, Protocol
+from lmep.workers.threads import in_threads
 
 # Each fit at work holds its own copy of the training vectors, so a large collection runs fewer at once.
 _MOST_FITS_AT_ONCE, _MOST_ROWS_AT_ONCE = 4, 40_000
@@ -120,11 +120,9 @@ class Experiment:
             return cases[cases >= 0], (sums / np.bincount(case)[:, None])[cases >= 0]
 
         # One thread to a fit: the figures then do not depend on the number of cores.
-        pool = ThreadPoolExecutor(
-            min(self.threads, _MOST_FITS_AT_ONCE, _MOST_ROWS_AT_ONCE // len(truth) or 1)
-        )
-        with classifiers.quiet(), threadpool_limits(1), pool:
-            cases, scores = zip(*pool.map(test, splits), strict=True)
+        threads = min(self.threads, _MOST_FITS_AT_ONCE, _MOST_ROWS_AT_ONCE // len(truth) or 1)
+        with classifiers.quiet(), threadpool_limits(1):
+            cases, scores = zip(*in_threads(test, splits, threads), strict=True)
         if not any(map(len, cases)):
             raise LmepError('every tested series or patient has several labels: use `per="item"`')
         return np.concatenate(cases), np.concatenate(scores)

@@ -18,7 +18,7 @@ from lmep.learning.splits import test_share
 from lmep.learning.suites import Suite
 from lmep.learning.truth import Numbers, Protocol
 
-# Up to here all distances take at most 64 MB, and `knn` reuses those that retrieval worked out.
+# Up to here all distances take at most 64 MB. Each pair is then measured once, for retrieval and `knn`.
 _MOST_REMEMBERED = 4096
 _EXAMPLE_HITS = 5
 
@@ -37,13 +37,13 @@ def measure(
     truth, kind, n = experiment.truth, lookup(collection.recipe.descriptor), experiment.n
     space = Space.of(collection.vectors, kind, None if distance == LEARNED else distance)
     names = dict.fromkeys(plan.classifiers + plan.extra_classifiers.get(kind.spec, ()))
-    if "knn" in names and not space.mixed and len(truth) <= _MOST_REMEMBERED:
-        space = replace(space, matrix=np.empty((len(truth), len(truth)), np.float32))
+    if len(truth) <= _MOST_REMEMBERED:
+        space = space.with_matrix(experiment.threads)
     searched, gains = search(space, experiment.folded or truth, protocol, experiment.threads), {}
     estimates = _estimates(searched, experiment)
     if folded := experiment.folded:
         batches = learned_batches(replace(space, matrix=None), truth, folded, experiment.seed)
-        searched = search(replace(space, matrix=None), folded, protocol, experiment.threads, batches)
+        searched = search(space, folded, protocol, experiment.threads, batches)
         plain, estimates = estimates, _estimates(searched, experiment)
         gains = {
             name: Gain(plain[name].value, gain.value, gain.interval)

@@ -122,7 +122,10 @@ def _tuned_ridge(values: Vectors, centres: Vectors, labels: Numbers, groups: Num
     folds = assign_folds(labels[rows], groups[rows], _TUNING_FOLDS, np.random.default_rng(seed))
     # With more centres than rows, exact regression on the rows is quicker and much the same.
     few = among is not None and len(among) < len(rows)
-    sample = similar[rows] if few else ridge.gaussian(some := values[rows], some, gamma)
+    if among is None:
+        sample = similar[rows].take(rows, axis=1)
+    else:
+        sample = similar[rows] if few else ridge.gaussian(some := values[rows], some, gamma)
     outputs = np.empty((len(_PENALTIES), len(rows), targets.shape[1]), np.float32)
     for fold in np.unique(folds):
         held = folds == fold

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.descriptors import Descriptor
-from lmep.distances import pairwise
+from lmep.distances import check_finite, pairwise
 from lmep.learning.truth import Numbers
+from lmep.workers.threads import in_threads
 
 Vectors = NDArray[np.float32]
 
 _BLOCK_VALUES = 1 << 22
+_STRIP = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,19 @@ class Space:
         return cls(
             vectors, distance or descriptor.distance, descriptor.histogram, mixed, descriptor.components
         )
+
+    def with_matrix(self, threads: int = 1) -> "Space":
+        """This space with all its distances worked out, each pair once."""
+        vectors = check_finite(self.vectors)
+        matrix = np.empty((len(vectors),) * 2, np.float32)
+
+        def fill(start: int) -> None:
+            strip = slice(start, start + _STRIP)
+            matrix[strip, start:] = distances = pairwise(vectors[strip], vectors[start:], self.distance)
+            matrix[start:, strip] = distances.T
+
+        list(in_threads(fill, range(0, len(vectors), _STRIP), threads))
+        return replace(self, matrix=matrix)
 
     def for_networks(self) -> "Space":
         """The same to a `Scaler`, with the work done that every split would repeat."""

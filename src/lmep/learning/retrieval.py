@@ -1,7 +1,6 @@
 """Precision, recall and average precision of every query, under both protocols from one ranking."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lmep.distances import nearest_in_blocks
+from lmep.distances import nearest_in_blocks, ranked
 from lmep.kernels.ranks import walk
 from lmep.learning.bootstrap import Floats
 from lmep.learning.points import Space, Vectors
 from lmep.learning.truth import GroundTruth, Numbers, Protocol
+from lmep.workers.threads import in_threads
 
 DEPTH = 100
 _SIDES: tuple[Protocol, Protocol] = "grouped", "paper"
@@ -93,7 +93,7 @@ def search(
     threads: int = 1,
     batches: Iterable[Batch] | None = None,
 ) -> Search:
-    """Rank the collection for each of its items, a block at a time. Fills `space.matrix`, if there is one.
+    """Rank the collection for each of its items, a block at a time.
 
     `batches` take the place of the space, where queries differ in their distance.
     """
@@ -107,17 +107,19 @@ def search(
 
     def task(batch: Batch, first: int) -> Floats:
         pull = np.zeros(len(truth))
-        for block in nearest_in_blocks(batch.queries[first : first + step], batch.vectors, batch.distance):
+        queries = batch.queries[first : first + step]
+        if batches or space.matrix is None:
+            blocks = nearest_in_blocks(queries, batch.vectors, batch.distance)
+        else:
+            blocks = ranked(space.matrix[first : first + step].__getitem__, len(queries), len(truth))
+        for block in blocks:
             rows = batch.rows[first + block.start :][: len(block.rows)]
             walk(block.rows, rows, tags, side, nearest, precisions, pull)
-            if space.matrix is not None:
-                space.matrix[rows[:, None], block.rows] = block.distances
         return pull
 
     pull = np.zeros(len(truth))
-    with ThreadPoolExecutor(threads) as pool:
-        for batch in batches or [Batch(np.arange(len(truth)), space.vectors, space.vectors, space.distance)]:
-            pull = sum(pool.map(partial(task, batch), range(0, len(batch.rows), step)), pull)
+    for batch in batches or [Batch(np.arange(len(truth)), space.vectors, space.vectors, space.distance)]:
+        pull = sum(in_threads(partial(task, batch), range(0, len(batch.rows), step), threads), pull)
     scores = {}
     for name, rows, sums in zip(_SIDES, nearest, precisions, strict=True):
         candidates, relevant = truth.candidates(name)

@@ -1,5 +1,9 @@
 """Ridge regression with a Gaussian kernel, in single precision."""
 
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 import scipy  # its linalg loads on first use, which prediction never makes
 
@@ -50,6 +54,19 @@ def solve(
 def _regularised(gram: Vectors, right: Vectors, penalty: float) -> Vectors:
     # The second term outweighs the rounding of a large collection's sums, which could make them indefinite.
     gram[np.diag_indices_from(gram)] += penalty + 1e-6 * np.trace(gram)
-    factor = scipy.linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-    solved: Vectors = scipy.linalg.cho_solve(factor, right, check_finite=False)
+    solved = np.array(right, np.float32, order="F")
+    size, columns, failed = (np.array(number, np.intc) for number in (*solved.shape, 0))
+    square = np.ascontiguousarray(gram, np.float32)
+    _sposv()(b"L", *(each.ctypes for each in (size, columns, square, size, solved, size, failed)))
+    if failed:
+        raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
     return solved
+
+
+@cache
+def _sposv() -> Callable[..., None]:
+    """LAPACK's Cholesky solver. SciPy's own wrapper holds the GIL, so fits in threads would take turns."""
+    from numba.extending import get_cython_function_address
+
+    address = get_cython_function_address("scipy.linalg.cython_lapack", "sposv")
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(address)

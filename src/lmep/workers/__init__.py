@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 
 def own_process() -> None:
@@ -9,3 +10,5 @@ def own_process() -> None:
     # Searching the imported modules for garbage, as they load and at exit, costs a fifth of a search.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # By default an idle thread of OpenBLAS spins for a tenth of a second, on a core that a worker needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
