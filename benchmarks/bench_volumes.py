@@ -4,8 +4,10 @@ import contextlib
 import os
 import shutil
 import tempfile
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import nibabel
 import numpy as np
@@ -89,18 +91,18 @@ def index_anew(source, folder, jobs=None, regions=False):
 
 def two_cores(template):
     names = ["long.nii", "long.nii.gz", "long.dcm", "long.tif"]
-    seconds = {}
-    for jobs in 1, 2:
+    seconds = defaultdict(list)
+    for jobs in (1, 2) * 3:
         for source in template.parent, names[0]:  # starts the workers, and has each load the kernels
             index_anew(source, "warm", jobs)
         for name in names:
-            seconds[name, jobs] = once(partial(index_anew, name, "long", jobs))
+            seconds[name, jobs].append(once(partial(index_anew, name, "long", jobs)))
     for name in names:
         yield speedup(
             f"`Index.add` of `{name}`, {LONG:,} slices, two workers",
-            seconds[name, 2],
+            median(seconds[name, 2]),
             "one",
-            seconds[name, 1],
+            median(seconds[name, 1]),
         )
 
 

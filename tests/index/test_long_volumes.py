@@ -18,10 +18,11 @@ from isal import igzip
 from numpy.testing import assert_array_equal
 
 import lmep
-from lmep.batch import shares
+from lmep.batch import Job, Task, shares
+from lmep.descriptors import Recipe
 from lmep.errors import Unreadable
 from lmep.index import seek_rows
-from lmep.reading import formats, streams
+from lmep.reading import Filter, formats, streams
 from lmep.reading.volumes import seeking
 from lmep.workers import local
 
@@ -206,3 +207,18 @@ def test_nothing_is_kept_of_slices_described_before_the_checksum_fails():
         report = index.add(write("a.nii.gz", data), jobs=2)
         assert not index.info()["frames"]
     assert ["checksum" in skip.reason for skip in report.skipped] == [True]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("start", [-1000, None])
+def test_a_long_volume_is_described_in_one_pass_with_no_scratch_file(monkeypatch, start, threads):
+    values, passes = scan(), []
+    values[:8] = values[:8] if start is None else start
+    name = write("a.nii.gz", gzip.compress(nifti(values), 1))
+    monkeypatch.setattr(streams.Unpacked, "verify", lambda *_: passes.append("again"))
+    task = Task(os.path.abspath(name), size=1 << 30)
+    outcome = Job((Recipe("lbp"),), Filter({}), seek_spacing=1 << 17)(task, threads)
+    assert not passes
+    assert [part.info.frame for part in outcome if part.hounsfield] == list(range(len(values)))
+    assert_array_equal([part.vectors[0] for part in outcome], [lmep.describe(each, "lbp") for each in values])
+    assert len(outcome[0].seek_table.points) > 4

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.batch.pieces import Subtasks
-from lmep.batch.shares import WHOLE, while_unpacking
+from lmep.batch.shares import SMALLEST, WHOLE, while_unpacking
 from lmep.batch.task import Described, Outcome, Portion, Task, by_frame, failure, joined, tags_of
 from lmep.copies.thumbnails import thumbnail_of
 from lmep.descriptors import Recipe
@@ -70,7 +70,7 @@ class Job:
             return outcome
 
         outcomes: Iterable[Outcome] | None = None
-        if packed and not (self.dry_run or task.expected):
+        if packed and (threads > 1 or task.size >= SMALLEST) and not (self.dry_run or task.expected):
             outcomes = while_unpacking(
                 packed, lambda draft: partial(describe, Resolver(image, plane, lambda *_: draft)), threads
             )

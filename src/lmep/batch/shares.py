@@ -1,11 +1,12 @@
 """With fewer files than workers, several workers share the frames of a large file."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from lmep.errors import NotAnImage
 from lmep.reading import Frames
+from lmep.workers.threads import in_threads
 
 T = TypeVar("T")
 
@@ -34,22 +35,16 @@ def shares_of(path: str, size: int, workers: int) -> list[Share]:
 def while_unpacking(
     frames: Frames, worker_for: Callable[[Frames], Callable[[int], T]], threads: int
 ) -> list[T] | None:
-    """Work on each frame of a compressed volume as it comes out, while one thread inflates it.
+    """Work on each frame of a compressed volume as it comes out. The threads inflate it in turns.
 
     None if that cannot be done, or came too early: the checksum failed, or the first slices misled.
     """
-    if threads == 1 or frames.verified or not (draft := frames.draft()):
+    if frames.verified or not (draft := frames.draft()):
         return None
-    backward = bool(frames.turn and frames.turn[1][0] < 0)
-    numbers = range(len(frames))[:: -1 if backward else 1]
-    with ThreadPoolExecutor(threads) as pool:
-        checked = pool.submit(frames.verify)
-        results: Iterator[T] = pool.map(worker_for(draft), numbers)
-        try:
-            checked.result()
-            if draft[0].hounsfield == frames[0].hounsfield:
-                return list(results)[:: numbers.step]
-        except NotAnImage:
-            pass
-        pool.shutdown(cancel_futures=True)
-    return None
+    work = worker_for(draft.frames)
+    try:
+        turns = in_threads(lambda _: [(n, work(n)) for n in draft.arrivals()], range(threads), threads)
+        results = dict(chain.from_iterable(turns))
+    except NotAnImage:
+        return None
+    return [results[number] for number in range(len(frames))] if draft.holds() else None

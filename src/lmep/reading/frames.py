@@ -2,9 +2,9 @@
 
 import operator
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,15 @@ def decoding() -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             raise Unreadable(error.strerror.lower()) from error
         raise Unreadable(f"damaged: {' '.join(str(error).split())[:200] or type(error).__name__}") from error
+
+
+class Draft(NamedTuple):
+    """Frames before their file's checksum is reached, and with `hounsfield` a guess."""
+
+    frames: "Frames"
+    #: Each thread that calls it is given some of the numbers, and may take that frame until the next.
+    arrivals: Callable[[], Iterator[int]]
+    holds: Callable[[], bool]  #: after the last arrival, whether the guess was right
 
 
 class Frames(Sequence[Frame]):
@@ -83,8 +92,8 @@ class Frames(Sequence[Frame]):
     def use_seek_points(self) -> None:
         """Read a compressed volume by the points that an index has for it. They vouch for what they give."""
 
-    def draft(self) -> "Frames | None":
-        """The frames of a compressed volume as they come out: unverified, and with `hounsfield` a guess."""
+    def draft(self) -> "Draft | None":
+        """The frames of a compressed volume as they come out, if they can be had that way."""
         return None
 
     def placement(self, index: int) -> NDArray[np.float64] | None:

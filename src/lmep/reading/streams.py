@@ -6,6 +6,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -30,26 +31,37 @@ class Unpacked:
 
     def __init__(self, make: Callable[[], Iterator[bytes]], size: int) -> None:
         self._make, self._pieces, self._size, self._made = make, make(), size, 0
+        self._passed = 0  # bytes that `blocks` gave
         self._failure: Exception | None = None
-        self._making, self._filing, self._verified = threading.Lock(), threading.Lock(), False
+        self._lock, self._verified = threading.Lock(), False
         file = io.BytesIO() if size <= _IN_MEMORY else tempfile.TemporaryFile()  # noqa: SIM115
         self._file = cast(io.BufferedIOBase, file)
         weakref.finalize(self, file.close)
 
     def array(self, start: int, length: int) -> Array:
-        while self._failure or self._made < start + length:
-            if self._making.acquire(timeout=0.005):  # a thread that verifies may pass them meanwhile
-                try:
-                    self._advance(start + length, to_end=False)
-                finally:
-                    self._making.release()
-        with self._filing:
+        with self._lock:
+            self._advance(start + length, to_end=False)
             return read_array(self._file, start, length)
 
     def verify(self, keep: int | None = None) -> None:
         """Go on to the end, where the checksum is. What follows the first `keep` bytes is not kept."""
-        with self._making:
+        with self._lock:
             self._advance(self._size if keep is None else keep, to_end=True)
+
+    def blocks(self, length: int) -> Iterator[Array]:
+        """All the bytes in new arrays of that `length`, up to the checksum. No more of them are kept."""
+        pieces = chain([self.array(0, self._made)], (np.frombuffer(each, np.uint8) for each in self._pieces))
+        self._pieces, block, filled = self._afresh(), np.empty(length, np.uint8), 0
+        for piece in pieces:
+            while taken := min(len(piece), length - filled):
+                block[filled : filled + taken], piece = piece[:taken], piece[taken:]
+                if not (filled := (filled + taken) % length):
+                    yield block
+                    block = np.empty(length, np.uint8)
+        self._verified, self._passed = True, self._size
+
+    def _afresh(self) -> Iterator[bytes]:
+        return joined([self._make()], self._made, max(self._size - self._made, 0))
 
     def _advance(self, stop: int, to_end: bool) -> None:
         if not self._failure:
@@ -58,8 +70,7 @@ class Unpacked:
                 if to_end and not self._verified:
                     if self._made + sum(map(len, self._pieces)) < self._size:
                         raise Unreadable(TRUNCATED)
-                    self._pieces = joined([self._make()], self._made, max(self._size - self._made, 0))
-                    self._verified = True
+                    self._pieces, self._verified = self._afresh(), True
             except Exception as error:
                 self._failure = error
         if self._failure:
@@ -70,9 +81,8 @@ class Unpacked:
             if not (piece := next(self._pieces, b"")):
                 raise Unreadable(TRUNCATED)
             try:
-                with self._filing:
-                    self._file.seek(self._made)
-                    self._made += self._file.write(piece)
+                self._file.seek(self._made)
+                self._made += self._file.write(piece)
             except OSError as error:
                 raise Unreadable("no room to unpack it: free some space, or set TMPDIR") from error
 

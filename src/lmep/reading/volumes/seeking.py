@@ -51,7 +51,8 @@ class Deflated(Unpacked):
         """The points in what was read, once the checksum has held; None if they would be of no use."""
         if not (self._verified and self._recorder):
             return None
-        points = [point for point in self._recorder.points if point.position < self._skip + self._made]
+        end = self._skip + max(self._made, self._passed)
+        points = [point for point in self._recorder.points if point.position < end]
         if len(points) < 2 or max(point.length for point in points) > _LONGEST_SPAN:
             return None
         return SeekTable(self._key(header), hounsfield, points, self._recorder.windows[: len(points)])

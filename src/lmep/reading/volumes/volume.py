@@ -4,7 +4,8 @@ import copy
 import itertools
 import math
 import threading
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.errors import Unreadable
-from lmep.reading.frames import LATER, Facts, Frames, decoding
+from lmep.reading.frames import LATER, Draft, Facts, Frames, decoding
 from lmep.reading.limits import check_size
 from lmep.reading.pixels import Array, Pixels, plain, rescaled
 from lmep.reading.seek_tables import SeekTable
 from lmep.reading.streams import Unpacked
+from lmep.reading.volumes.passing import Passing
 from lmep.reading.volumes.seeking import Deflated
 from lmep.reading.volumes.voxels import Voxels
 
@@ -98,13 +100,28 @@ class Slices(Frames):
         if self._deflated and (table := self._deflated.find_table(self._header)):
             self.verified, self._hounsfield = True, table.hounsfield
 
-    def draft(self) -> Frames | None:
-        if not self._deflated or self.time_points > 1:
+    def draft(self) -> Draft | None:
+        volume, draft = self.volume, copy.copy(self)
+        if not self._deflated or self.time_points > 1 or volume.colour is not None or self._depth == 1:
             return None
-        draft = copy.copy(self)
         with decoding():
-            draft.verified, draft._hounsfield = True, self._looks_hounsfield(share=0.02)
-        return draft
+            first = self._sample(share=0.02)
+        only_air = bool(first.size and first.max() < -200)  # above the head, say
+        draft.verified, draft._hounsfield = True, only_air or plainly_hounsfield(first)
+        blocks = self._deflated.blocks(math.prod(self._shape) * volume.voxels.dtype.itemsize)
+        passing = Passing(blocks, _sixths(self._depth))
+        draft.volume = replace(volume, voxels=copy.copy(volume.voxels))
+        draft.volume.voxels.source = passing
+
+        def arrivals() -> Iterator[int]:
+            with decoding():
+                yield from map(range(self._depth)[:: self._signs[0]].__getitem__, passing)
+
+        def holds() -> bool:
+            self.verified, self._hounsfield = True, plainly_hounsfield(draft._sample())
+            return self._hounsfield == draft._hounsfield
+
+        return Draft(draft, arrivals, holds)
 
     def _facts(self, index: int) -> Facts:
         time, level = divmod(index, self._depth)
@@ -156,18 +173,22 @@ class Slices(Frames):
 
     @cached_property
     def _hounsfield(self) -> bool:
-        return self._looks_hounsfield()
+        return plainly_hounsfield(self._sample())
 
-    def _looks_hounsfield(self, share: float = 1) -> bool:
-        """By five slices of the first `share` of the volume."""
+    def _sample(self, share: float = 1) -> Array:
+        """Values from five slices of the first `share` of the volume; none, if none can be that of air."""
         volume = self.volume
         if volume.voxels.dtype.kind == "u" and volume.slope > 0 and volume.intercept > -750:
-            return False
+            return np.empty(0)
         axes = sorted(volume.space, key=lambda axis: (volume.voxels.shape[axis] == 1, axis))
-        levels = {int(volume.voxels.shape[axes[0]] * share) * sixth // 6 for sixth in range(1, 6)}
-        slices = (self._section(0, axes, range(level, level + 1))[0] for level in sorted(levels))
+        levels = _sixths(int(volume.voxels.shape[axes[0]] * share))
+        slices = (self._section(0, axes, range(level, level + 1))[0] for level in levels)
         sample = np.concatenate([s[:: len(s) // 64 or 1, :: s.shape[1] // 64 or 1].ravel() for s in slices])
-        return plainly_hounsfield(sample.astype(np.float64) * volume.slope + volume.intercept)
+        return sample.astype(np.float64) * volume.slope + volume.intercept
+
+
+def _sixths(depth: int) -> list[int]:
+    return sorted({depth * sixth // 6 for sixth in range(1, 6)})
 
 
 def plainly_hounsfield(values: Array) -> bool:

@@ -12,6 +12,7 @@ from lmep.reading.companions import data_files
 from lmep.reading.content import TRUNCATED, Content
 from lmep.reading.pixels import Array
 from lmep.reading.streams import MOST_INFLATION, Unpacked, inflated, joined, raw
+from lmep.reading.volumes.passing import Passing
 from lmep.reading.volumes.seeking import Deflated
 
 Decoder = Callable[[Content, int], Iterator[bytes]]
@@ -25,7 +26,8 @@ class Voxels:
     def __init__(
         self, source: Content | Unpacked, offset: int, shape: Sequence[int], dtype: np.dtype[Any], room: float
     ) -> None:
-        self.source, self._offset, self._room = source, offset, room
+        self.source: Content | Unpacked | Passing = source
+        self._offset, self._room = offset, room
         self.shape, self.dtype = tuple(shape), dtype
         self._strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
 
