@@ -100,11 +100,6 @@ class Vector:
         second = self if other is None else other
         return Vector(writing.builder.shuffle_vector(self.ir, second.ir, mask), self.dtype)
 
-    def compress(self, keep: "Vector") -> "Vector":
-        """The lanes in `keep`, moved to the front, and then zeros. It is quick only with AVX-512."""
-        operands = [self.ir, keep.ir, self.ir.type(None)]
-        return Vector(self._call("experimental.vector.compress", self.ir.type, operands), self.dtype)
-
     def lane(self, index: int) -> "Vector":
         return Vector(writing.builder.extract_element(self.ir, ir.IntType(32)(index)), self.dtype)
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.kernels import rings
-from lmep.kernels.counting import Counter, Tally
+from lmep.kernels.counting import Tally
 from lmep.kernels.jit import Kernel, kernel
 from lmep.kernels.rules import RULES
 from lmep.kernels.simd import (
@@ -81,12 +81,13 @@ def _counter(pattern: Pattern, form: str) -> tuple[Kernel, Tally]:
         image: Array, rows: Vector, width: Vector, t: Vector, keep: Array, period: Vector, workspace: Array,
         bins: Array, counts: Array,
     ) -> None:  # fmt: skip
-        counter = Counter(tally, workspace)
+        counter = tally.counter(workspace, LANES)
         for at, fresh, codes in _walk(pattern, image, rows, width, t):
             # Bytes, since without AVX-512 a vector of booleans is taken apart to cross a branch.
             kept = keep.load(at % period, LANES)
             with when(kept.view(np.uint64).reduce("or") != 0):
-                counter.add(codes(), (kept != 0) & fresh())
+                for part in tally.parts(codes()):
+                    counter.add(part, (kept != 0) & fresh())
         counter.finish(bins, counts)
 
     @kernel
