@@ -41,7 +41,7 @@ class PlaneCounter:
     def finish(self, bins: Array, counts: Array) -> None:
         """Add each slot's total to its bin of `counts`."""
         for row in loop(self.waiting.value, BITS):
-            for index in range(self.maps):
+            for index in loop(0, self.maps):
                 self.queue[index, row, 0] = constant(0, np.uint8, self.lanes)
         self._drain()
         for index in loop(0, self.maps):
