@@ -18,6 +18,7 @@ from lmep.batch.shares import WHOLE, shares_of
 from lmep.batch.task import Task
 from lmep.errors import BadOption, LmepError, needs_extra
 from lmep.reading import is_url, servers
+from lmep.workers.threads import cores
 
 BATCH_SECONDS = 0.1  # long enough to hide the cost of sending it, short enough to commit on time
 BATCH_BYTES = 64 << 20
@@ -53,6 +54,15 @@ class Run:
             raise BadOption(f"`jobs` must be 1 or more, not {run.jobs}")
         return run
 
+    @property
+    def threads(self) -> int:
+        """For work that stays in this process."""
+        return self.jobs or cores()
+
+    def report(self, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(done, total)
+
     def map(
         self,
         work: Callable[[AnyTask, int], T | Subtasks],
@@ -72,8 +82,7 @@ class Run:
         outcome of those of all the shares.
         """
         total = len(tasks) if isinstance(tasks, Sized) else total
-        progress = self.progress or (lambda done, total: None)
-        progress(0, total)
+        self.report(0, total)
         tasks = iter(tasks)
         if (first := next(tasks, None)) is None:
             return
@@ -90,7 +99,7 @@ class Run:
             batches: _Batches[AnyTask, T] = _Batches(workers, each_batch, crashed, idle, join)
             for done, pair in enumerate(batches.split_outcomes(chain(head, tasks)), 1):
                 yield pair
-                progress(done, total + batches.added)
+                self.report(done, total + batches.added)
             finished = True
         finally:
             workers.close(abandon=not finished)

@@ -1,7 +1,6 @@
 """Teach the U-Net: randomly moved views of the frames, a loss of cross-entropy and Dice, and Muon."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from lmep.dense.network_input import ACROSS, COLOUR, DETAIL, DOWN, LEVEL, TEXTURE, Bytes, Planes
 from lmep.dense.unet import SMALLEST, Floats, UNet, softmax
+from lmep.workers.threads import thread_map
 
 BATCH, SHARES = 8, 4  #: views in a step, and the threads that can share them
 EMPTY = 0.25  #: the most views that are of frames with nothing outlined
@@ -40,8 +40,7 @@ def fit(taught: TrainingSet, steps: int, seed: int, threads: int, advance: Calla
             net.add_gradient(image, partial(loss_slope, labels=labels), turned, total)
 
     streams = rng.spawn(SHARES)
-    with threadpool_limits(1), ThreadPoolExecutor(min(threads, SHARES)) as pool:
-        each = pool.map if threads > 1 else map
+    with threadpool_limits(1), thread_map(min(threads, SHARES)) as each:
         for step in range(steps):
             list(each(partial(share, turned=net.turned()), totals, streams))
             for total in totals[1:]:

@@ -3,7 +3,6 @@
 import logging
 import textwrap
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
@@ -23,12 +22,14 @@ from lmep.items import Hit, Item
 from lmep.reading import Part, View, resolve
 from lmep.reading.lesions.finder import resolve_lesion
 from lmep.text import printable
+from lmep.workers.threads import in_threads
 
 log = logging.getLogger("lmep")
 
 SIDE, GAP, CAPTION, LINE, ACROSS = 224, 14, 62, 18, 5
 OVERVIEW = 112
 MOST_PANELS = 600
+THREADS = 4
 PAPER, INK, FAINT, QUERY, MATCH = "#14171c", "#e9ecf1", "#98a2b0", "#ffc857", "#56d4c1"
 
 
@@ -82,14 +83,13 @@ def draw_sheet(
     if first and first.frame.hounsfield:
         ct = chosen or recipe.window or ct_window(shown_pixels(first))
     placed[0][2].window = chosen
-    with ThreadPoolExecutor(4) as threads:
-        images = threads.map(lambda place: _image(place[2], recipe, ct), placed)
-        for (row, column, panel), image in zip(placed, images, strict=True):
-            corner = left(column), start + row * (SIDE + CAPTION + GAP)
-            sheet.paste(image or _absent(), corner)
-            if image and (overview := draw_overview(panel.part, OVERVIEW, panel.colour)):
-                sheet.paste(overview, (corner[0] + SIDE + GAP // 2, corner[1]))
-            _caption(ImageDraw.Draw(sheet), corner, panel)
+    images = in_threads(lambda place: _image(place[2], recipe, ct), placed, THREADS)
+    for (row, column, panel), image in zip(placed, images, strict=True):
+        corner = left(column), start + row * (SIDE + CAPTION + GAP)
+        sheet.paste(image or _absent(), corner)
+        if image and (overview := draw_overview(panel.part, OVERVIEW, panel.colour)):
+            sheet.paste(overview, (corner[0] + SIDE + GAP // 2, corner[1]))
+        _caption(ImageDraw.Draw(sheet), corner, panel)
     (signed := PngImagePlugin.PngInfo()).add_text("Software", "lmep")
     if heading:
         signed.add_itxt("Description", printable(heading))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import count as counter
@@ -10,7 +9,6 @@ from threading import Event
 from typing import Any
 
 import numpy as np
-from loky import cpu_count
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -26,6 +24,7 @@ from lmep.learning.outline_reading import Truth, read_each
 from lmep.learning.splits import Split, divide, test_share
 from lmep.learning.truth import GroundTruth
 from lmep.text import count
+from lmep.workers.threads import thread_map
 
 ANY = "any outline"
 
@@ -166,25 +165,23 @@ def _trained(
     outlines: Outlines, splits: Sequence[Split], steps: int | None, seed: int, run: Run
 ) -> list[Mapper]:
     """A model for each split. They share the cores."""
-    cores, done = run.jobs or cpu_count(), counter(1)
+    cores, done = run.threads, counter(1)
     lengths = [steps or steps_for(len(split.train)) for split in splits]
-    progress = run.progress or (lambda done, total: None)
 
     stopped = Event()
 
     def advance() -> None:
         if stopped.is_set():
             raise InterruptedError
-        progress(next(done), sum(lengths))
+        run.report(next(done), sum(lengths))
 
     def train(split: Split, length: int) -> Mapper:
-        return outlines.train(
-            split.train.tolist(), length, seed, max(cores // len(splits), 1), advance
-        ).mapper()
+        threads = max(cores // len(splits), 1)
+        return outlines.train(split.train.tolist(), length, seed, threads, advance).mapper()
 
-    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+    with threadpool_limits(1), thread_map(cores) as each:
         try:
-            return list(pool.map(train, splits, lengths))
+            return list(each(train, splits, lengths))
         finally:
             stopped.set()  # or Ctrl-C would wait for every network
 

@@ -8,10 +8,9 @@ from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
-from loky import cpu_count
 
 from lmep import __version__, distances
-from lmep.batch import RecipeOptions, Sources
+from lmep.batch import RecipeOptions, Run, Sources
 from lmep.batch.keywords import SelectionOptions, pick
 from lmep.descriptors import Recipe, lookup
 from lmep.errors import BadOption
@@ -122,6 +121,7 @@ def evaluate(
             descriptors = own  # the options call for another default, which its rivals could not match
     plan = plan_of(suite, descriptors, classifiers, splits)
     _check(plan, protocol, per, repeats, seed, n, distance)
+    run = Run.of(options)
     recipes = [Recipe.of(descriptor=spec, **pick(options, RecipeOptions)) for spec in plan.descriptors]
     labelled = gather(source, recipes, options | {"labels": labels}, notes := Notes())
     truth, summary = labelled.truth, labelled.summary()
@@ -138,7 +138,7 @@ def evaluate(
         _reachable(folded or truth, notes, protocol, n),
         repeats or (3 if len(truth) <= _MOST_REPEATED else 1),
         seed,
-        threads=options.get("jobs") or cpu_count(),
+        threads=run.threads,
         folded=folded,
         sides=[item.columns.get("split", "") for item in labelled.items],
         cases=None if per == "item" else caveats.cases(labelled, notes, per),
@@ -149,8 +149,7 @@ def evaluate(
         )
     measured: list[Measured] = []
     for collection in labelled.collections:
-        if progress := options.get("progress"):
-            progress(len(measured), len(labelled.collections))
+        run.report(len(measured), len(labelled.collections))
         caveats.on_vectors(labelled, notes, collection)
         measured.append(measure(collection, experiment, plan, protocol, distance))
     candidates, relevant = (folded or truth).candidates(protocol)
@@ -193,7 +192,7 @@ def evaluate(
         versions=_versions(labelled),
         recipe=recipe,
         examples=_examples(labelled, best.nearest, seed),
-        held_out=[run for each in measured for run in each.held_out],
+        held_out=[scores for each in measured for scores in each.held_out],
     )
 
 

@@ -1,5 +1,6 @@
 """Learn to outline, pixel by pixel, from masks."""
 
+import itertools
 import logging
 import math
 from collections import Counter
@@ -9,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from loky import cpu_count
 
 from lmep.batch import RecipeOptions, Run, Sources
 from lmep.batch.duplicates import numbered
@@ -93,10 +93,9 @@ class Outlines:
 def train_from_masks(source: Sources, seed: int, steps: int | None, options: Mapping[str, Any]) -> Model:
     """`lmep.train` with `from_masks`."""
     outlines, run = gather_outlines(source, options, Notes(), hold_out=True), Run.of(options)
-    steps, done = steps or steps_for(len(outlines.frames)), iter(range(1, 2**62))
-    progress = run.progress or (lambda done, total: None)
+    steps, done = steps or steps_for(len(outlines.frames)), itertools.count(1)
     rows = range(len(outlines.frames))
-    return outlines.train(rows, steps, seed, run.jobs or cpu_count(), lambda: progress(next(done), steps))
+    return outlines.train(rows, steps, seed, run.threads, lambda: run.report(next(done), steps))
 
 
 def check_from_masks(from_masks: bool, steps: int | None, others: Mapping[str, object]) -> bool:

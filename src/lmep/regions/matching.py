@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from lmep.regions.candidates import Guide, Place, by_landmarks, by_texture
 from lmep.regions.probe import Probe, centre
 from lmep.regions.storage import Regions
 from lmep.regions.texture import Floats
+from lmep.workers.threads import in_threads
 
 Result = TypeVar("Result")
 THREADS = 4
@@ -58,9 +59,8 @@ def find_matches(
     """
     table = regions.table
     places: dict[int, list[Place]] = {}
-    for place in by_landmarks(probe, table, allowed) + by_texture(
-        probe, code, table, k, allowed, groups, guide
-    ):
+    sighted = by_landmarks(probe, table, allowed)
+    for place in sighted + by_texture(probe, code, table, k, allowed, groups, guide):
         places.setdefault(place.row, []).append(place)
 
     def refine(row: int, frame: Frame | None) -> list[tuple[Place, Match]] | None:
@@ -116,8 +116,8 @@ def visit(
     def visit_file(frames: list[tuple[int, Item]]) -> list[tuple[int, Result]]:
         return [(row, work(row, frame(item))) for row, item in frames]
 
-    with ThreadPoolExecutor(min(THREADS, os.cpu_count() or 1)) as threads:  # each file is opened once
-        return dict(pair for pairs in threads.map(visit_file, files.values()) for pair in pairs)
+    threads = min(THREADS, os.cpu_count() or 1)  # the exact count would cost a search an import of loky
+    return dict(chain.from_iterable(in_threads(visit_file, list(files.values()), threads)))
 
 
 def _merged(matches: list[Match]) -> list[Match]:

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import loky
 
 from lmep.workers import own_process
+from lmep.workers.threads import cores
 
 T = TypeVar("T")
 log = logging.getLogger("lmep")
@@ -32,7 +33,7 @@ class LocalWorkers:
     crash: type[Exception] = BrokenExecutor
 
     def __init__(self, jobs: int | None) -> None:
-        self.size: int = jobs or loky.cpu_count()
+        self.size: int = jobs or cores()
         self._said: set[str] = set()
         # Workers that are kept must see settings that have changed since they started.
         self._settings = {name: value for name, value in os.environ.items() if name.startswith("LMEP_")}
@@ -82,7 +83,7 @@ class ThreadWorkers:
     crash: type[Exception] = BrokenExecutor
 
     def __init__(self, jobs: int | None) -> None:
-        self.size: int = jobs or loky.cpu_count()
+        self.size: int = jobs or cores()
         self._threads = ThreadPoolExecutor(self.size)
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
