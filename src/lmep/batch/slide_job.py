@@ -18,8 +18,8 @@ from lmep.items import Skipped, digest_of
 from lmep.reading import Annotation, Box, FrameInfo, Resolver, View
 from lmep.reading.frame import clipped
 from lmep.reading.masks.cover import Cover
-from lmep.reading.part import cover_of, tile_view
 from lmep.reading.pixels import Array
+from lmep.reading.slide_parts import cover_of, tile_view
 from lmep.reading.slides import Slide
 from lmep.reading.slides.tiles import BLOCK, SIDE, Tile, Tiling, masked_tiles, tissue_tiles
 

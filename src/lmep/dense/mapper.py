@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lmep.dense.outliner import Outliner
 from lmep.dense.pyramid_grid import Flags
 from lmep.dense.scanning import Scanner
-from lmep.dense.within import Unfit, Within, find, stretched
+from lmep.dense.within import Unfit, Within, find
 from lmep.descriptors import Recipe, lookup, window_of
 from lmep.descriptors.calibration import names_modality
 from lmep.descriptors.geometry import resample
@@ -20,6 +20,7 @@ from lmep.drawing.display import picture
 from lmep.errors import TooSmall
 from lmep.items import Item
 from lmep.reading import Box, Frame, FrameInfo
+from lmep.reading.pixels import stretched
 
 Labels = NDArray[np.uint8]
 

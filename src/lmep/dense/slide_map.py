@@ -2,22 +2,21 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lmep.dense.mapper import OUTSIDE, Labels, Mapper, blocks
 from lmep.dense.pyramid_grid import Flags
-from lmep.dense.within import Unfit, stretched
+from lmep.dense.within import Unfit
 from lmep.descriptors.geometry import resize
-from lmep.descriptors.windows import to_levels
 from lmep.errors import Unreadable
 from lmep.reading import Box, Frame, Part
 from lmep.reading.memory import to_frame
-from lmep.reading.part import cover_of
+from lmep.reading.pixels import stretched
+from lmep.reading.slide_parts import cover_of
 from lmep.reading.slides import Slide
-from lmep.reading.tissue import find_tissue
+from lmep.reading.slides.tiles import tissue_in
 
 LARGEST = 4096  #: the longer side of a slide's map
 _ROUGH = 8  # the model's pixels along one in which tissue is sought
@@ -80,12 +79,7 @@ class SlideMap:
         if self._within != "tissue":
             return cover_of(Part(mask=self._within), slide.shape).within(area, (box.height, box.width))
         downsample = min(_ROUGH * self._downsample, max(min(area[2:]) / 32, 1))
-        picture = slide.rough(area, downsample)
-        if (
-            picture.dtype != np.uint8
-        ):  # one scale for all blocks, or the noise of an empty one would be tissue
-            picture = to_levels(picture, None, (0, _brightest(slide)))
-        found = find_tissue(picture, slide.spacing and max(slide.spacing) * downsample)
+        found = tissue_in(slide, area, downsample)
         return np.asarray(resize(found.view(np.uint8), box.height, box.width, np.float32) > 0.5)
 
     def _around_damage(self, area: Box) -> Frame:
@@ -97,8 +91,3 @@ class SlideMap:
 def shrink_of(slide: Slide) -> int:
     """How many of the slide's pixels one of its map is wide: a power of two."""
     return int(2 ** max(math.ceil(math.log2(max(slide.shape) / LARGEST)), 0))
-
-
-@lru_cache(2)
-def _brightest(slide: Slide) -> float:
-    return float(np.percentile(slide.rough(slide.bounds(), max(max(slide.shape) / 512, 1)), 99.9))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lmep.dense.lungs import find_lungs
 from lmep.dense.pyramid_grid import Flags
@@ -15,6 +14,7 @@ from lmep.descriptors.geometry import resize
 from lmep.drawing.display import picture
 from lmep.errors import BadOption, LmepError
 from lmep.reading import Frame, Frames, is_path, locate, read_mask
+from lmep.reading.pixels import stretched
 from lmep.reading.tissue import find_tissue
 
 Within = str | Flags | None
@@ -67,14 +67,3 @@ def find(frame: Frame, what: str) -> Flags:
     if factor > 1:
         shown = np.dstack([resize(channel, rows, columns) for channel in np.moveaxis(shown, 2, 0)])
     return stretched(find_tissue(shown, frame.spacing and frame.spacing[0] * factor), *shape)
-
-
-def stretched(image: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
-    """Labels at another size, by nearest neighbour."""
-    if image.shape == (rows, columns):
-        return image
-    down, across = (
-        (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(image.shape, (rows, columns), strict=True)
-    )
-    return np.asarray(image[down].take(across, axis=1))

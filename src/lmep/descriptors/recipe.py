@@ -21,7 +21,7 @@ from lmep.descriptors.validity import Image
 from lmep.descriptors.windows import Window, WindowLike, missed_ranges, parse_window, window_missed
 from lmep.errors import BadOption, LmepError, TooSmall
 from lmep.reading import PLANES, Frame, Lesion, Part, Resolver, View, is_path, read, resolve
-from lmep.reading.part import on_slide
+from lmep.reading.slide_parts import on_slide
 from lmep.reading.slides import Slide, open_slide
 from lmep.reading.slides.tiles import SIDE
 from lmep.reading.units import millimetres

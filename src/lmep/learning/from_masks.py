@@ -18,17 +18,17 @@ from lmep.dense.fitting import TrainingSet, fit
 from lmep.dense.network_input import COLOUR, Planes, grid
 from lmep.dense.outliner import Outliner
 from lmep.dense.unet import SMALLEST, UNet
-from lmep.dense.within import stretched
 from lmep.descriptors import Recipe
 from lmep.descriptors.calibration import spread
 from lmep.errors import BadOption, LmepError
-from lmep.learning.labelled import without_test_rows
+from lmep.learning.keeping_apart import without_test_rows
 from lmep.learning.model import DEPTHS, Model
 from lmep.learning.notes import Notes, listed
 from lmep.learning.outline_copies import copies_among
 from lmep.learning.outline_reading import Truth, read_each
 from lmep.learning.outlines import OutlinedFrame, find_outlined
 from lmep.learning.sizes import mostly, typical_spacing
+from lmep.reading.pixels import stretched
 from lmep.text import count
 
 log = logging.getLogger("lmep")

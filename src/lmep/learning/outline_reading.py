@@ -17,7 +17,7 @@ from lmep.errors import LmepError, MissingExtra
 from lmep.learning.notes import Notes
 from lmep.learning.outlines import OutlinedFrame
 from lmep.reading import Box, Frame, Part, Resolver, is_path, read_mask, resolve
-from lmep.reading.part import cover_of
+from lmep.reading.slide_parts import cover_of
 from lmep.text import count
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from lmep.errors import LmepError
 from lmep.items import Item
 from lmep.reading import Annotation, LabelTable
 from lmep.reading.locations import lies_in
-from lmep.reading.part import holds_tile
+from lmep.reading.slide_parts import holds_tile
 from lmep.text import count
 
 
@@ -56,11 +56,16 @@ def _table(collection: Collection, options: Mapping[str, Any]) -> LabelTable:
         [item.part.image for item in collection.items] if in_memory else collection.sources, options
     )
     assert table
+    return among_items(table, collection.items, collection.sources)
+
+
+def among_items(table: LabelTable, items: Sequence[Item], roots: Sequence[str]) -> LabelTable:
+    """`table`, with its bare names, IDs and patients found among the files of `items`."""
     if table.key == "order" or not table.needs_files:
         return table
-    patients = {item.path: item.known_patient or "" for item in collection.items}
+    patients = {item.path: item.known_patient or "" for item in items}
     files = {
-        path: next((root for root in collection.sources if lies_in(path, root)), os.path.dirname(path))
+        path: next((root for root in roots if lies_in(path, root)), os.path.dirname(path))
         for path in patients
     }
     return table.among(files, {}, bool, patients.__getitem__)

@@ -85,9 +85,8 @@ class Codestream(NamedTuple):
         return values
 
     def _could_be_whole(self, data: bytes) -> bool:
-        if self.kind in (*_SEQUENTIAL, _PROGRESSIVE, LOSSLESS_JPEG) and self.rows * self.columns > 512 * len(
-            data
-        ):
+        huffman = self.kind in (*_SEQUENTIAL, _PROGRESSIVE, LOSSLESS_JPEG)
+        if huffman and self.rows * self.columns > 512 * len(data):
             return False  # each block of 8 x 8 takes a bit at least
         return self.kind != _PROGRESSIVE or bool(_LAST_SCAN.search(data, self.start))
 

@@ -55,12 +55,18 @@ def header_of(path: str) -> str | None:
 
 
 def stamp(path: str) -> tuple[int, int, int]:
-    """The size, the time of last change in ns, and the `inode_of` a file together with its companions."""
-    statuses = [os.stat(path)]
-    if stat.S_ISDIR(statuses[0].st_mode):  # a series
-        statuses += (os.lstat(f"{folder}/{name}") for folder, _, names in os.walk(path) for name in names)
-    elif path.endswith(HEADERS):
-        with suppress(OSError, ValueError, TypeError):  # reading it will name the fault
+    """The size, the time of last change in ns, and the `inode_of` a file together with its companions.
+
+    All are 0 for a URL, or a file that cannot be reached: reading that will name the cause.
+    """
+    try:
+        statuses = [os.stat(path)]
+        if stat.S_ISDIR(statuses[0].st_mode):  # a series
+            statuses += (os.lstat(f"{folder}/{name}") for folder, _, names in os.walk(path) for name in names)
+    except OSError:
+        return 0, 0, 0
+    if path.endswith(HEADERS):
+        with suppress(OSError, ValueError, TypeError):
             statuses += map(os.stat, data_files(path))
     size, modified = sum(each.st_size for each in statuses), max(each.st_mtime_ns for each in statuses)
     return size, modified, sum(map(inode_of, statuses)) & _63_BITS

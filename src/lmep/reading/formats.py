@@ -111,7 +111,7 @@ def reopen(path: Source, plane: str | None = None, *, verify: bool = True) -> Fr
     """
     name = absolute(path)
     with decoding():
-        return _remembered(name, plane, None if is_url(name) else stamp(name), verify)
+        return _remembered(name, plane, stamp(name), verify)
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from lmep.errors import LmepError, Unreadable
+from lmep.errors import BadOption, LmepError, Unreadable
 from lmep.reading.frame import Frame, FrameInfo
 from lmep.reading.identity import Identity, subject_of
 from lmep.reading.pixels import Pixels, plain, to_grey
@@ -38,6 +38,13 @@ def decoding() -> Iterator[None]:
         raise Unreadable(f"damaged: {' '.join(str(error).split())[:200] or type(error).__name__}") from error
 
 
+def check_frame(number: int, count: int) -> int:
+    """`number`, if a user may ask for it among `count` frames."""
+    if not 0 <= number < count:
+        raise BadOption(f"there is no frame {number}: choose from 0 to {count - 1}")
+    return number
+
+
 class Draft(NamedTuple):
     """Frames before their file's checksum is reached, and with `hounsfield` a guess."""
 
@@ -62,6 +69,7 @@ class Frames(Sequence[Frame]):
 
     def __init__(self, path: str, count: int) -> None:
         self.path = path
+        self.files = [path]  #: several, for a series
         self._count = count
         self._last_fields: tuple[int, Facts] = -1, {}
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 from urllib.parse import urlsplit
 
 from lmep.errors import BadOption
@@ -26,6 +26,10 @@ class Address(NamedTuple):
     def of(cls, url: str) -> "Address":
         parts = _RESOURCE.fullmatch(url)
         return cls(parts[1], *parts.groups()[1:]) if parts else cls(url, None, None, None)
+
+
+def is_path(image: object) -> TypeGuard[Source]:
+    return isinstance(image, str | os.PathLike)
 
 
 def is_url(source: Source) -> bool:

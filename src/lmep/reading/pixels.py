@@ -107,3 +107,14 @@ def plain(values: Array) -> Array:
     if values.flags.carray and values.dtype.isnative:
         return values
     return np.array(values, values.dtype.newbyteorder("="), order="C")
+
+
+def stretched(image: Array, rows: int, columns: int) -> Array:
+    """Labels at another size, by nearest neighbour."""
+    if image.shape == (rows, columns):
+        return image
+    down, across = (
+        (2 * np.arange(new) + 1) * old // (2 * new)
+        for old, new in zip(image.shape, (rows, columns), strict=True)
+    )
+    return np.asarray(image[down].take(across, axis=1))

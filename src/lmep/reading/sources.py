@@ -79,7 +79,7 @@ def walk(source: Source, *, skip: Iterable[str] = (), where: Where | None = None
     elif os.path.lexists(root) and not os.path.isdir(root):
         folder, name = os.path.split(root)
         skipped = _skip_rule(folder, globs)
-        yield Listing(folder, [Entry(name, *_stamp(root), SKIPPED if skipped and skipped(root) else "")])
+        yield Listing(folder, [Entry(name, *stamp(root), SKIPPED if skipped and skipped(root) else "")])
     else:
         yield from _walk_folders(root, skipped)
 
@@ -88,10 +88,8 @@ def _skip_rule(root: str, globs: list[str]) -> Callable[[str], object] | None:
     """Tests a path below `root`. What lies above does not count, so "*old*" spares /data/old/scans."""
     patterns = []
     for glob in globs:
-        spellings = {
-            slashed(glob).removeprefix("**/"),
-            slashed(os.path.abspath(glob)).removeprefix(root),
-        }  # as a shell would
+        from_here = slashed(os.path.abspath(glob)).removeprefix(root)  # as a shell would take it
+        spellings = {slashed(glob).removeprefix("**/"), from_here}
         patterns += [fnmatch.translate(spelling.strip("/")) for spelling in spellings]
     rule = re.compile(f"(?s:.*/)?(?:{'|'.join(patterns)})")
     return (lambda path: rule.match(path, len(root))) if globs else None
@@ -154,17 +152,10 @@ def _scan(folder: str, aside: str) -> tuple[list[Entry], list[os.DirEntry[str]]]
 
 def _looked_at(folder: str, entry: Entry) -> Entry:
     if entry.name.endswith(HEADERS):
-        entry = Entry(entry.name, *_stamp(f"{folder}/{entry.name}"), entry.aside)
+        entry = Entry(entry.name, *stamp(f"{folder}/{entry.name}"), entry.aside)
     if not entry.aside and _MASK_FILE.fullmatch(entry.name.lower()):
         entry = entry._replace(aside=MASK)
     return entry
-
-
-def _stamp(path: str) -> tuple[int, int, int]:
-    try:
-        return stamp(path)
-    except OSError:
-        return 0, 0, 0
 
 
 def _leads_back(link: str, root: str) -> bool:

@@ -57,9 +57,8 @@ def find_tissue(picture: Bytes, spacing: float | None = None) -> Flags:
     # Black inside a body is air or fluid, and part of it.
     holes, count = ndimage.label(np.pad(~tissue, 1, constant_values=True))
     outside, holes = holes[0, 0], holes[1:-1, 1:-1]
-    enclosed = np.bincount(holes[black], minlength=count + 1) * 2 > np.bincount(
-        holes.ravel(), None, count + 1
-    )
+    areas = np.bincount(holes.ravel(), minlength=count + 1)
+    enclosed = 2 * np.bincount(holes[black], minlength=count + 1) > areas
     enclosed[outside] = False
     found: Flags = tissue | enclosed[holes]
     return found

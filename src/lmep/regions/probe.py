@@ -10,6 +10,7 @@ from lmep.descriptors import Recipe, lookup
 from lmep.descriptors.geometry import choose
 from lmep.descriptors.patch import Patch
 from lmep.reading.frame import Box, Frame
+from lmep.reading.pixels import stretched
 from lmep.regions.layout import Layout, ninths
 from lmep.regions.sliding import region_codes
 from lmep.regions.storage import SIZES, Extent, RegionTable
@@ -129,12 +130,12 @@ class Probe:
         mask, (x, y, width, height) = None, box
         if self.original.mask is not None:
             mask = np.zeros(area.frame.shape, bool)
-            mask[y : y + height, x : x + width] = _fitted(self.original.mask, width, height)
+            mask[y : y + height, x : x + width] = stretched(self.original.mask, height, width)
         return self._descriptor.compute(choose(area.frame, area.window, mask, box)).astype(np.float32)
 
     def _coverage(self, width: int, height: int) -> Floats:
         mask = self._patch.mask
-        inside = np.ones((height, width), bool) if mask is None else _fitted(mask, width, height)
+        inside = np.ones((height, width), bool) if mask is None else stretched(mask, height, width)
         return coverage(inside, self._cell)
 
 
@@ -153,13 +154,3 @@ def _placed(x: float, y: float, width: int, height: int, area: Box) -> Box:
     left = min(max(round(x - width / 2), area.x), area.x + area.width - width)
     top = min(max(round(y - height / 2), area.y), area.y + area.height - height)
     return Box(left, top, width, height)
-
-
-def _fitted(mask: NDArray[np.bool_], width: int, height: int) -> NDArray[np.bool_]:
-    """`mask` stretched to another size."""
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(mask.shape, (height, width), strict=True)
-    )
-    fitted: NDArray[np.bool_] = mask[rows][:, columns]
-    return fitted

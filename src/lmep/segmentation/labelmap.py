@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from lmep.dense.mapper import Labels
 from lmep.reading import Frames
 from lmep.reading.dicom.image import DicomFrames
-from lmep.reading.pictures.picture import Pictures, upright
+from lmep.reading.pictures.picture import ORIENTATION, Pictures, upright
 from lmep.reading.volumes.volume import Slices
 from lmep.segmentation.overlay import palette
 
 Vectors = NDArray[np.float64]
 
 _LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
-_ORIENTATION = 0x0112
 _MOST_LEVELS = 4  # for each slice of a series that is unevenly spaced
 
 
@@ -58,7 +57,7 @@ def indexed_png(labels: Labels, orientation: int = 1) -> bytes:
     image.putpalette(palette().tobytes())
     text, exif, file = PngImagePlugin.PngInfo(), Image.Exif(), io.BytesIO()
     text.add_text("Software", "lmep")
-    exif[_ORIENTATION] = orientation
+    exif[ORIENTATION] = orientation
     image.save(file, "PNG", pnginfo=text, compress_level=3, exif=exif if orientation != 1 else None)
     return file.getvalue()
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, PngImagePlugin
 
 from lmep.dense.mapper import Labels
-from lmep.dense.within import stretched
 from lmep.drawing.sheet import FAINT, INK, PAPER, fitted, font
+from lmep.reading.pixels import stretched
 from lmep.text import printable
 
 Bytes = NDArray[np.uint8]

@@ -11,7 +11,7 @@ from typing import Any
 from lmep.descriptors import Recipe
 from lmep.errors import NotAnImage
 from lmep.items import Item
-from lmep.reading import is_url, read_series, reopen
+from lmep.reading import read_series, reopen
 from lmep.reading.companions import stamp
 from lmep.reading.series import Series, common_folder
 from lmep.reading.slides import open_slide
@@ -37,7 +37,7 @@ class ImageStack:
             return open_slide(self.path, any_tiles=True)
         if len(self.files) == 1:
             return reopen(self.files[0], plane)
-        return _series(self.files, tuple(None if is_url(file) else stamp(file) for file in self.files))
+        return _series(self.files, tuple(map(stamp, self.files)))
 
 
 @lru_cache(2)  # a worker gets several pieces of a series

@@ -139,8 +139,7 @@ def _files_of(index: Index, id: int) -> list[str]:
             "a slide is too large to send with a mask: draw a box, or use lmep search with `mask`"
         )
     if index.recipe.lesions:
-        frames = index.item(id).lesion(index.recipe.plane).scan.frames
-        return getattr(frames, "files", [frames.path])
+        return index.item(id).lesion(index.recipe.plane).scan.frames.files
     firsts = {(item := index.item(each)).path: item for each in index.series(index.item(id))}
     for item in firsts.values():
         index.read(item)

@@ -4,17 +4,15 @@ from functools import lru_cache
 
 from lmep.errors import BadOption
 from lmep.items import Item
-from lmep.reading import Lesion, View, is_url
+from lmep.reading import Lesion, View
 from lmep.reading.companions import stamp
-
-Stamp = tuple[int, ...] | None
 
 
 def lesion_of(item: Item, plane: str | None) -> Lesion:
     """As `Item.lesion`, but it is opened anew only if one of its files has changed."""
     item.read(plane)
     lesion, stamps = _opened(item, plane)
-    if stamps != {path: _stamp(path) for path in stamps}:
+    if stamps != {path: stamp(path) for path in stamps}:
         _opened.cache_clear()
         lesion, _ = _opened(item, plane)
     return lesion
@@ -28,14 +26,7 @@ def slice_of(item: Item, plane: str | None, number: int) -> View:
 
 
 @lru_cache(4)
-def _opened(item: Item, plane: str | None) -> tuple[Lesion, dict[str, Stamp]]:
+def _opened(item: Item, plane: str | None) -> tuple[Lesion, dict[str, tuple[int, int, int]]]:
     lesion = item.lesion(plane)
-    files = [*getattr(lesion.scan.frames, "files", [item.path]), *filter(None, [item.mask])]
-    return lesion, {path: _stamp(path) for path in files}
-
-
-def _stamp(path: str) -> Stamp:
-    try:
-        return None if is_url(path) else stamp(path)
-    except OSError:
-        return None
+    files = [*lesion.scan.frames.files, *filter(None, [item.mask])]
+    return lesion, {path: stamp(path) for path in files}

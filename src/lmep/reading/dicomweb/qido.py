@@ -66,9 +66,8 @@ def list_series(url: str, where: Where) -> Iterator[tuple[str, list[str], str]]:
 
 def _named(server: Connection, folder: str, depth: int, uid: str) -> Match:
     """What the server says of a study or series that the URL names: how much it holds."""
-    return _search(server, folder, depth, {("StudyInstanceUID", "SeriesInstanceUID")[depth]: uid})[0].get(
-        uid, {}
-    )
+    matches, _ = _search(server, folder, depth, {("StudyInstanceUID", "SeriesInstanceUID")[depth]: uid})
+    return matches.get(uid, {})
 
 
 def _children(

@@ -7,12 +7,11 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from lmep.errors import LmepError
-from lmep.reading.labels.headers import Columns, find_header, parse_columns
-from lmep.reading.labels.lines import grid_in_memory, grids_of_file
+from lmep.reading.labels.headers import Columns, Header, find_header, parse_columns
+from lmep.reading.labels.lines import Sheet, grid_in_memory, grids_of_file
 from lmep.reading.labels.naming import Names, patients_of
 from lmep.reading.labels.rows import Annotation, Key, Row, read_rows
-from lmep.reading.locations import Source, is_url, locate, slashed
-from lmep.reading.part import is_path
+from lmep.reading.locations import Source, is_path, is_url, locate, slashed
 
 
 @dataclass
@@ -152,8 +151,23 @@ def read_labels(
     """
     named, file = parse_columns(columns), os.path.expanduser(table) if is_path(table) else ""
     grids = grids_of_file(file) if is_path(table) else [grid_in_memory(table)]
+    return _table(file, *find_header(file or "the label table", grids, named, "order" in keys), keys)
+
+
+def read_groups(file: str) -> LabelTable | None:
+    """A table's groups and nothing else of it. None if it has no such column, or is no label table."""
+    try:
+        if "group" not in find_header(file, grids_of_file(file, "replace"), {}, False)[0].known:
+            return None
+    except LmepError:
+        return None
+    header, grid = find_header(file, grids_of_file(file), {}, False)
+    known = {name: at for name, at in header.known.items() if name in ("path", "group", "frame")}
+    return _table(file, header._replace(known=known, others={}), grid, ("path", "group"))
+
+
+def _table(file: str, header: Header, grid: Sheet, keys: Sequence[Key]) -> LabelTable:
     title, place = file or "the label table", _locator(file)
-    header, grid = find_header(title, grids, named, "order" in keys)
     key = next(key for key in keys if key in (*header.known, "order"))
     if not (listed := read_rows(title, header, grid, place, key)):
         raise LmepError(f"{title} lists no images: add a row for each below the header")

@@ -12,7 +12,7 @@ from lmep.reading.frame import Box, Frame
 from lmep.reading.lesions.scans import HeldFrames, Scan
 from lmep.reading.masks.mask import Outline
 from lmep.reading.part import View
-from lmep.reading.volumes.volume import slicing_axis
+from lmep.reading.volumes.anatomy import slicing_axis
 
 
 @dataclass(frozen=True, eq=False)

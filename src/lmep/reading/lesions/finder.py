@@ -9,19 +9,17 @@ import numpy as np
 from lmep.errors import BadOption, LmepError, TooSmall
 from lmep.reading.formats import reopen
 from lmep.reading.frame import Box, Frame, clipped
-from lmep.reading.frames import Frames
+from lmep.reading.frames import Frames, check_frame
 from lmep.reading.lesions.boxes import outline_in
 from lmep.reading.lesions.extent import Lesion
 from lmep.reading.lesions.scans import HeldFrames, Scan, series_around
-from lmep.reading.locations import Source
+from lmep.reading.locations import Source, is_path
 from lmep.reading.masks.drawing import Segment
 from lmep.reading.masks.labelmaps import LabelImage
 from lmep.reading.masks.mask import Mask, Outline, read_mask
 from lmep.reading.masks.pairing import pair_masks
-from lmep.reading.part import Part, is_path
+from lmep.reading.part import Part
 from lmep.reading.sources import walk
-
-NO_MASK = "a lesion needs a `mask`, or a rough `region` around it"
 
 
 def resolve_lesion(part: Part, plane: str | None = None, *, union: bool = False) -> Lesion:
@@ -108,10 +106,9 @@ def outlined(scan: Scan, mask: Mask, segment: Segment | str | None, part: Part) 
     one_slice = mask.flat and part.frame is not None and scan.depth > 1
     if one_slice:
         number = _frame_number(scan, part)
-        inside, frames = (
-            inside[max(number - frames.start, 0) :][: number in frames],
-            range(number, number + 1),
-        )
+        if number not in frames:
+            return None
+        inside, frames = inside[number - frames.start][None], range(number, number + 1)
     if part.region is not None:
         x, y, width, height = clipped(part.region, *scan.shape)
         left, top = max(x - box.x, 0), max(y - box.y, 0)
@@ -132,9 +129,7 @@ def boxed(scan: Scan, part: Part) -> Lesion:
 def _frame_number(scan: Scan, part: Part) -> int:
     if part.frame is None or (scan.depth == 1 and part.frame == scan.frames.info(0).frame):
         return scan.depth // 2
-    if not 0 <= part.frame < scan.depth:
-        raise BadOption(f"there is no frame {part.frame}: choose from 0 to {scan.depth - 1}")
-    return part.frame
+    return check_frame(part.frame, scan.depth)
 
 
 def _mask_within(image: Any) -> str:
@@ -148,4 +143,4 @@ def _mask_within(image: Any) -> str:
             raise BadOption(
                 f"the folder holds {len(masks)} masks: give one as the `mask`, such as {masks[0]}"
             )
-    raise BadOption(NO_MASK)
+    raise BadOption("a lesion needs a `mask`, or a rough `region` around it")

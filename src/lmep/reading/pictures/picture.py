@@ -9,7 +9,7 @@ import numpy as np
 from lmep.reading.frames import Facts, Frames, decoding
 from lmep.reading.pixels import Array, Pixels, rescaled
 
-_ORIENTATION = 0x0112
+ORIENTATION = 0x0112  #: the tag, in EXIF and TIFF
 # EXIF and TIFF orientation: the steps along rows and columns, after swapping the two for 5 to 8.
 _STEPS = {2: (1, -1), 3: (-1, -1), 4: (-1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
 
@@ -74,7 +74,7 @@ def exif_orientation(exif: bytes) -> int:
     with warnings.catch_warnings(action="ignore"):
         try:
             tags.load(exif)
-            return int(tags.get(_ORIENTATION, 1))
+            return int(tags.get(ORIENTATION, 1))
         except Exception:  # Pillow raises many kinds; damaged notes do not spoil the pixels
             return 1
 

@@ -33,10 +33,8 @@ def load(content: Content, plane: str | None) -> Frames:
         left, top, right, bottom = image.tile[0][1] or (0, 0, *image.size)
         if 2 * (right - left) * (bottom - top) < image.width * image.height:
             raise Unreadable("damaged: the GIF's first frame leaves most of the picture undefined")
-        if (
-            content.span(content.size - 2, 2) != b"\0;"
-        ):  # it may be cut short, which only its last frame shows
-            decode(count - 1)
+        if content.span(content.size - 2, 2) != b"\0;":
+            decode(count - 1)  # it may be cut short, which only its last frame shows
     orientation = exif_orientation(image.info.get("exif", b""))
     labels = partial(palette_indices, content) if image.mode == "P" and count == 1 else None
     return Pictures(

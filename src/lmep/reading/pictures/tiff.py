@@ -19,17 +19,16 @@ from lmep.reading.content import CORRUPT, TRUNCATED, Content
 from lmep.reading.frames import LATER, SLIDE_LABEL, Frames
 from lmep.reading.limits import FRAMES, check_size
 from lmep.reading.pictures import ome
-from lmep.reading.pictures.picture import Page, Pictures
+from lmep.reading.pictures.picture import ORIENTATION, Page, Pictures
 from lmep.reading.pixels import Array, from_cmyk, from_ybr, inverted, plain, rescaled
 from lmep.reading.units import millimetres
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _SMALL = 1 << 20
-_ORIENTATION = 274
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
+JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
 # How scanners describe, and OME names, the photographs that come with a slide.
 SLIDE_PICTURE = re.compile(
     r"^(label|macro|overview|thumbnail)([ _]image)?($| -offset)|<ImageType>(label|overview|thumbnail)<",
@@ -100,7 +99,7 @@ class _Tiff:
             _ = page.colormap  # read while the file is open
         alphas = sum(extra != EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
         channels = max(planes * samples - alphas, 1) if page.photometric in _GREY else 1
-        orientation = int(page.tags.valueof(_ORIENTATION, 1))
+        orientation = int(page.tags.valueof(ORIENTATION, 1))
         for level, channel in np.ndindex(depth, channels):
             labels = partial(self._labels, page, level, channel) if page.photometric in _GREY else None
             decode = partial(self._decode, page, level, channel)
@@ -182,7 +181,7 @@ class _Tiff:
             return np.asarray(colours >> 8 if colours.max() > 255 else colours, np.uint8).take(values, axis=0)
         if kind == PHOTOMETRIC.SEPARATED:
             return from_cmyk(values)
-        if kind == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
+        if kind == PHOTOMETRIC.YCBCR and page.compression not in JPEG:
             return from_ybr(values[..., :3], page.bitspersample)
         return values
 

@@ -32,37 +32,37 @@ class Slide(Frames):
     most slides have one. Labels, overviews and thumbnails are no part of it.
     """
 
-    def __init__(self, path: str, pyramids: Sequence[Scene]) -> None:
-        super().__init__(path, len(pyramids))
-        self._pyramids = pyramids
-        self.shape = pyramids[0].levels[0].shape  #: rows and columns of the first frame
-        self.spacing: tuple[float, float] | None = pyramids[0].facts.get("spacing")  #: likewise, in mm
+    def __init__(self, path: str, scenes: Sequence[Scene]) -> None:
+        super().__init__(path, len(scenes))
+        self._scenes = scenes
+        self.shape = scenes[0].levels[0].shape  #: rows and columns of the first frame
+        self.spacing: tuple[float, float] | None = scenes[0].facts.get("spacing")  #: likewise, in mm
         self._known: dict[int, Facts] = {}
-        for levels, *_ in pyramids:
+        for levels, *_ in scenes:
             limits.check_slide(*levels[0].shape)
             for level in levels:
                 limits.check_size(*level.tile, level.dtype.itemsize * (3 if level.colour else 1))
 
     def _facts(self, index: int) -> Facts:
-        return self._pyramids[index].facts | {"shape": self._pyramids[index].levels[0].shape}
+        return self._scenes[index].facts | {"shape": self._scenes[index].levels[0].shape}
 
     def _decode(self, index: int) -> Pixels:
         return Pixels(self.region(self.bounds(index), frame=index))
 
     def bounds(self, frame: int = 0) -> Box:
         """The box of a whole frame."""
-        return Box(0, 0, *self._pyramids[frame].levels[0].shape[::-1])
+        return Box(0, 0, *self._scenes[frame].levels[0].shape[::-1])
 
     def downsamples(self, frame: int = 0) -> list[float]:
         """How many full-size pixels a pixel of each stored level is wide."""
-        levels = self._pyramids[frame].levels
+        levels = self._scenes[frame].levels
         return [_factors(levels[0], level)[1] for level in levels]
 
     def downsample_for(self, spacing: float | None, frame: int = 0) -> float:
         """The downsample that gives pixels of `spacing` mm, or that of a level that comes very near."""
         if spacing is None:
             return 1.0
-        if not (own := self._pyramids[frame].facts.get("spacing")):
+        if not (own := self._scenes[frame].facts.get("spacing")):
             raise LmepError(
                 f"the slide gives no pixel size, so it cannot be resampled to {spacing * 1000:g} µm: "
                 "leave out the spacing"
@@ -75,7 +75,7 @@ class Slide(Frames):
 
     def clipped(self, region: Sequence[int], frame: int = 0) -> Box:
         """The part of `region` that lies in the slide."""
-        return clipped([int(side) for side in region], *self._pyramids[frame].levels[0].shape)
+        return clipped([int(side) for side in region], *self._scenes[frame].levels[0].shape)
 
     def region(
         self, box: Sequence[int], downsample: float = 1, frame: int = 0, *, damaged: int | None = None
@@ -84,11 +84,11 @@ class Slide(Frames):
 
         A damaged tile raises `Unreadable`, unless `damaged` gives a value to fill it with.
         """
-        return self._read(self._pyramids[frame].levels, self.clipped(box, frame), downsample, NEAR, damaged)
+        return self._read(self._scenes[frame].levels, self.clipped(box, frame), downsample, NEAR, damaged)
 
     def rough(self, box: Box, downsample: float, frame: int = 0) -> Array:
         """As `region`, but quickly, from what may be a little too small. It is not for showing."""
-        levels, _, guide = self._pyramids[frame]
+        levels, _, guide = self._scenes[frame]
         return self._read([*levels, *filter(None, [guide])], box, downsample, 2, 128)
 
     def overview(self, side: int = 1024, frame: int = 0) -> Array:

@@ -14,12 +14,11 @@ from lmep.reading.content import TRUNCATED, Content
 from lmep.reading.frames import LATER
 from lmep.reading.limits import check_slide
 from lmep.reading.pictures import ome
-from lmep.reading.pictures.tiff import SLIDE_PICTURE
+from lmep.reading.pictures.tiff import JPEG, SLIDE_PICTURE
 from lmep.reading.pixels import Array, from_ybr, inverted
 from lmep.reading.slides.level import SlideLevel
 from lmep.reading.slides.slide import Scene, Slide
 
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
 _READ = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _STATED = re.compile(r"\bMPP ?= ?(\d+[.,]?\d*)|\bScanRes=\"(\d+\.?\d*)")  # Aperio and Ventana, in µm
 _PHILIPS = re.compile(r"DICOM_PIXEL_SPACING[^>]*>[^\d<]*([\d.e-]+)[^\d<]+([\d.e-]+)")
@@ -67,7 +66,7 @@ class _Tiles(SlideLevel):
             start, length = spans[:, key].tolist()
             data = self._content.span(start, length)
             # A JPEG decoder would fill in what is missing.
-            lossy = page.compression in _JPEG and not page.jpegheader
+            lossy = page.compression in JPEG and not page.jpegheader
             if len(data) < length or (lossy and is_cut(data, tables or b"")):
                 raise Unreadable(TRUNCATED)
             parts.append(self._decoder(data, key, jpegtables=tables, jpegheader=page.jpegheader)[0][0])
@@ -78,7 +77,7 @@ class _Tiles(SlideLevel):
                 inverted(values, page.bitspersample) if page.photometric == PHOTOMETRIC.MINISWHITE else values
             )
         in_luma = page.compression == COMPRESSION.APERIO_JP2000_YCBC or (
-            page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG
+            page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEG
         )
         return from_ybr(values[..., :3], page.bitspersample) if in_luma else values[..., :3]
 
@@ -110,7 +109,7 @@ def open_tiff(content: Content, any_tiles: bool) -> Slide | None:
             stacks = [levels for levels in stacks if len(levels) > 1]
         thumbnails = [each.keyframe for each in tiff.series if tiff.is_svs and each.name == "Thumbnail"]
         guide = _Tiles(content, thumbnails) if thumbnails and _is_smaller(thumbnails[0], first) else None
-        pyramids = []
+        scenes = []
         for levels in stacks:
             for pages, sample in _channels(levels[0], tiff.is_ome):
                 page: Any = levels[0].pages[pages[0]]
@@ -120,14 +119,14 @@ def open_tiff(content: Content, any_tiles: bool) -> Slide | None:
                     "aside": LATER * plane.later,
                 }
                 tiles = [_Tiles(content, [level.pages[n] for n in pages], sample) for level in levels]
-                pyramids.append(Scene(tiles, facts, guide))
+                scenes.append(Scene(tiles, facts, guide))
         # The levels keep these as arrays. As tuples they take ten times the memory.
         for page in (level.keyframe for levels in stacks for level in levels):
             page.dataoffsets = page.databytecounts = ()
             for code in _TILE_SPANS:
                 if code in page.tags:
                     del page.tags[code]
-    return Slide(content.path, pyramids) if pyramids else None
+    return Slide(content.path, scenes) if scenes else None
 
 
 def _shape(series: Any) -> tuple[int, int]:

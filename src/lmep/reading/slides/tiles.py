@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from lmep.reading.frame import Box, Frame
 from lmep.reading.masks.cover import Cover
 from lmep.reading.pixels import Array
 from lmep.reading.slides.slide import Slide
+from lmep.reading.tissue import find_tissue
 
 SIDE = 256  #: of a tile, by default
 BLOCK = 8  #: tiles a side of the squares in which they come, so that neighbours share what was decoded
@@ -75,15 +77,12 @@ class Tiling(NamedTuple):
 
     def parts(self) -> list[tuple[tuple[slice, slice], "Tiling"]]:
         """Squares of tiles that are small enough to look at together, and where each lies among all."""
-        rows, columns = (
-            [
-                slice(part[0], part[-1] + 1)
-                for part in map(
-                    np.ndarray.tolist, np.array_split(np.arange(count), math.ceil(count / _AT_ONCE))
-                )
-            ]
-            for count in (self.rows, self.columns)
-        )
+
+        def runs(count: int) -> list[slice]:
+            parts = np.array_split(np.arange(count), math.ceil(count / _AT_ONCE))
+            return [slice(int(part[0]), int(part[-1]) + 1) for part in parts]
+
+        rows, columns = runs(self.rows), runs(self.columns)
         return [((down, across), self._part(down, across)) for down in rows for across in columns]
 
     def _part(self, down: slice, across: slice) -> "Tiling":
@@ -105,23 +104,28 @@ class Tiling(NamedTuple):
 
 def tissue_tiles(slide: Slide, tiling: Tiling, frame: int = 0) -> Array:
     """The boxes of the tiles that hold tissue, as seen in a low level."""
-    from lmep.reading.tissue import find_tissue
-
     if tiling.rows == tiling.columns == 1:  # too little to tell pale tissue from glass
         return tiling.boxes()
     downsample = max(min(tiling.width, tiling.height) / _SAMPLES, 1)
-    spacing = slide.info(frame).spacing
-    held, top = np.zeros((tiling.rows, tiling.columns), bool), 0.0
+    held = np.zeros((tiling.rows, tiling.columns), bool)
     for place, part in tiling.parts():
-        picture = slide.rough(part.area, downsample, frame)
-        if picture.dtype != np.uint8:  # one scale for all parts, or the noise of an empty one would be tissue
-            bounds = slide.bounds(frame)
-            top = (
-                top or float(np.percentile(slide.rough(bounds, max(max(bounds) / 512, 1), frame), 99.9)) or 1
-            )
-            picture = (np.nan_to_num(picture) * (255 / top)).clip(0, 255).astype(np.uint8)
-        held[place] = part.shares(find_tissue(picture, spacing and max(spacing) * downsample)) > _TISSUE
+        held[place] = part.shares(tissue_in(slide, part.area, downsample, frame)) > _TISSUE
     return tiling.boxes(held)
+
+
+def tissue_in(slide: Slide, area: Box, downsample: float, frame: int = 0) -> Array:
+    """Which pixels of `area`, made `downsample` times smaller, are tissue."""
+    picture, spacing = slide.rough(area, downsample, frame), slide.info(frame).spacing
+    if picture.dtype != np.uint8:
+        picture = (np.nan_to_num(picture) * (255 / _brightest(slide, frame))).clip(0, 255).astype(np.uint8)
+    return find_tissue(picture, spacing and max(spacing) * downsample)
+
+
+@lru_cache(2)
+def _brightest(slide: Slide, frame: int) -> float:
+    """One scale for all areas, or the noise of an empty one would be tissue."""
+    bounds = slide.bounds(frame)
+    return float(np.percentile(slide.rough(bounds, max(max(bounds) / 512, 1), frame), 99.9)) or 1
 
 
 def masked_tiles(cover: Cover, tiling: Tiling) -> Array:

@@ -10,7 +10,8 @@ from lmep.reading.content import Content
 from lmep.reading.frames import Frames
 from lmep.reading.streams import inflated, parsed, raw
 from lmep.reading.units import millimetres
-from lmep.reading.volumes.volume import Slices, Volume, in_three
+from lmep.reading.volumes.anatomy import in_three
+from lmep.reading.volumes.volume import Slices, Volume
 from lmep.reading.volumes.voxels import Decoder, data_parts, voxels_in
 
 _TYPES = {

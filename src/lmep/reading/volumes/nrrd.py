@@ -14,7 +14,8 @@ from lmep.reading.content import Content
 from lmep.reading.frames import Frames
 from lmep.reading.streams import bunzipped, inflated, parsed, raw
 from lmep.reading.units import millimetres
-from lmep.reading.volumes.volume import Slices, Volume, in_three
+from lmep.reading.volumes.anatomy import in_three
+from lmep.reading.volumes.volume import Slices, Volume
 from lmep.reading.volumes.voxels import Decoder, data_parts, voxels_in
 
 _HEADER_BYTES = 4 << 20

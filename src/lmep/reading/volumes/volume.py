@@ -1,13 +1,11 @@
 """Slice a volume into frames that are turned as DICOM's usually are, however it is stored."""
 
 import copy
-import itertools
 import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,18 +16,12 @@ from lmep.reading.limits import check_size
 from lmep.reading.pixels import Array, Pixels, plain, rescaled
 from lmep.reading.seek_tables import SeekTable
 from lmep.reading.streams import Unpacked
+from lmep.reading.volumes.anatomy import oriented
+from lmep.reading.volumes.hounsfield import plainly_hounsfield
 from lmep.reading.volumes.passing import Passing
 from lmep.reading.volumes.seeking import Deflated
 from lmep.reading.volumes.voxels import Voxels
 
-# For each plane: the patient's axis (0 left, 1 back, 2 head) and its sign, along slices, rows and columns.
-_VIEWS = {
-    "axial": ((2, 1), (1, 1), (0, 1)),
-    "coronal": ((1, 1), (2, -1), (0, 1)),
-    "sagittal": ((0, -1), (2, -1), (1, 1)),
-}
-_PLANE_ACROSS = ("sagittal", "coronal", "axial")
-_NEAR_CUBE = 1.1
 _SLAB_BYTES = 128 << 20
 
 
@@ -58,8 +50,9 @@ class Slices(Frames):
         if not np.isfinite([*volume.steps, volume.origin]).all() or not np.linalg.det(volume.steps):
             raise Unreadable("damaged: the header gives the voxels no size or direction")
         self.volume = volume
-        self._axes, self._signs, steps = _oriented(volume, plane)
-        self.turn = [volume.space.index(axis) for axis in self._axes], self._signs
+        self.turn = order, self._signs = oriented(volume.steps, [shape[axis] for axis in volume.space], plane)
+        self._axes = [volume.space[axis] for axis in order]
+        steps = volume.steps[order] * np.array(self._signs)[:, None]
         self._depth, *self._shape = (shape[axis] for axis in self._axes)
         self._times = [axis for axis in range(len(shape)) if axis not in (*volume.space, volume.colour)]
         self.time_points = math.prod(shape[axis] for axis in self._times)
@@ -189,65 +182,3 @@ class Slices(Frames):
 
 def _sixths(depth: int) -> list[int]:
     return sorted({depth * sixth // 6 for sixth in range(1, 6)})
-
-
-def plainly_hounsfield(values: Array) -> bool:
-    """Whether `values` hold air and tissue where CT has them, and little below air but padding."""
-    values = values[np.isfinite(values)]
-    if len(values) and values.min() < -1100:
-        values = values[values > values.min() + 50]
-
-    def share(low: float, high: float) -> float:
-        return np.count_nonzero((values >= low) & (values <= high)) / max(len(values), 1)
-
-    # Phase images and differences reach -1000 too, but spread as far on the other side.
-    air, tissue = share(-1100, -750), share(-200, 200) - share(0, 0)
-    return bool(
-        air >= 0.01 and tissue >= 0.002 and air > 3 * share(750, 1100) and air > 3 * share(-1450, -1100)
-    )
-
-
-def _oriented(volume: Volume, plane: str | None) -> tuple[list[int], list[int], NDArray[np.float64]]:
-    """The axes along slices, rows and columns; whether each runs forward; and the step along each."""
-    nearest, acquired = _anatomy(volume.steps)
-    counts = [volume.voxels.shape[volume.space[own]] for own in nearest]
-    if 1 in counts:  # a single slice has only its own plane
-        plane = _PLANE_ACROSS[2 - counts[::-1].index(1)]
-    view = _VIEWS[plane or acquired]
-    own = [nearest[axis] for axis, _ in view]
-    signs = [sign if volume.steps[nearest[axis], axis] >= 0 else -sign for axis, sign in view]
-    return [volume.space[axis] for axis in own], signs, volume.steps[own] * np.array(signs)[:, None]
-
-
-def slicing_axis(steps: NDArray[np.float64]) -> int:
-    """Which of three steps between voxels leads from slice to slice, when a volume is read by default."""
-    nearest, acquired = _anatomy(steps)
-    return nearest[_PLANE_ACROSS.index(acquired)]
-
-
-def _anatomy(steps: NDArray[np.float64]) -> tuple[tuple[int, ...], str]:
-    """The step that is nearest to each of the patient's axes, and the likely plane of acquisition."""
-    sizes = np.linalg.norm(steps, axis=1)
-    cosines = (np.abs(steps) / sizes[:, None]).T.tolist()
-    nearest = max(
-        itertools.permutations(range(3)), key=lambda order: sum(map(list.__getitem__, cosines, order))
-    )
-    return nearest, _acquired(sizes[list(nearest)])
-
-
-def _acquired(sizes: NDArray[np.float64]) -> str:
-    """The plane across the voxel's one long side, else across its one short side; for near cubes, axial."""
-    short, middle, long = np.argsort(sizes)
-    if sizes[long] > _NEAR_CUBE * sizes[middle]:
-        return _PLANE_ACROSS[long]
-    return str(_PLANE_ACROSS[short]) if sizes[middle] > _NEAR_CUBE * sizes[short] else "axial"
-
-
-def in_three(vectors: Any) -> NDArray[np.float64]:
-    """Two or three steps, of two or more coordinates each, as three steps in space."""
-    given = np.array(vectors, np.float64)[:3, :3]
-    steps = np.zeros((3, 3))
-    steps[: len(given), : given.shape[1]] = given
-    if len(given) == 2:
-        steps[2] = np.cross(steps[0], steps[1])
-    return steps
