@@ -2,7 +2,6 @@
 
 import html
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,12 +17,12 @@ from lmep.errors import LmepError
 from lmep.items import Item, Skipped
 from lmep.reading import View
 from lmep.reading.lesions.measures import MEASURES
-from lmep.records import cell
+from lmep.records import cell, html_table
 from lmep.text import count
+from lmep.vectors import spool
 
 LEADING = ("path", "frame", "patient", "series")
 TABLE_COLUMNS = ("label", "split", "region", "mask")
-IN_MEMORY_BYTES = 64 << 20
 _CHUNK = 4096
 
 
@@ -80,9 +79,9 @@ class Collection:
         """Items x length, float32. A large matrix is mapped from disk, not held in memory."""
         if self.rows is None or np.array_equal(self.rows, np.arange(len(self.matrix))):
             return self.matrix
-        if self.rows.size * self.matrix[:1].nbytes <= IN_MEMORY_BYTES:
+        if self.rows.size * self.matrix[:1].nbytes <= spool.IN_MEMORY_BYTES:
             return np.asarray(self.matrix[self.rows])
-        gathered = Spool(self.matrix.shape[1])
+        gathered = spool.Spool(self.matrix.shape[1])
         for start in range(0, len(self.rows), _CHUNK):
             gathered.append(self.matrix[self.rows[start : start + _CHUNK]])
         return gathered.matrix()
@@ -184,9 +183,7 @@ class Collection:
     def _repr_html_(self) -> str:
         shown = self._columns(self.items[:10])
         rows = [list(shown), *zip(*shown.values(), strict=True), *[["…"]] * (len(self) > 10)]
-        cells = ("".join(f"<td>{html.escape(str(cell(value)))}</td>" for value in row) for row in rows)
-        table = "".join(f"<tr>{row}</tr>" for row in cells)
-        return f"<p>{html.escape(repr(self)[1:-1])}</p><table>{table}</table>"
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{html_table(rows)}"
 
     @property
     def _names(self) -> list[str]:
@@ -233,28 +230,6 @@ class LazyItems(Sequence[Item]):
 
     def take(self, rows: Any) -> "LazyItems":
         return LazyItems(self.ids[rows], self._load)
-
-
-class Spool:
-    """Collects vectors in a scratch file, so that their number does not decide the memory of a run."""
-
-    def __init__(self, length: int) -> None:
-        self._length = length
-        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES // 8)  # noqa: SIM115
-
-    def append(self, vectors: ArrayLike) -> None:
-        self._file.write(np.ascontiguousarray(vectors, np.float32).data)
-
-    def matrix(self) -> NDArray[np.float32]:
-        """All that was appended. It ends the spool."""
-        with self._file as file:
-            shape = (file.tell() // (4 * self._length), self._length)
-            if file.tell() > IN_MEMORY_BYTES:
-                file.flush()
-                return np.memmap(file, np.float32, "r", shape=shape)
-            file.seek(0)
-            file.readinto((matrix := np.empty(shape, np.float32)).data)
-            return matrix
 
 
 def columns_of(

@@ -65,11 +65,11 @@ def _write_parquet(chunks: Iterable[Chunk], names: Sequence[str], path: Path) ->
     from pyarrow import parquet
 
     tables = (table(*chunk, names) for chunk in chunks)
-    for first in tables:
-        with parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
-            writer.write_table(first)
-            for later in tables:
-                writer.write_table(later)
+    first = next(tables)
+    with parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
+        writer.write_table(first)
+        for later in tables:
+            writer.write_table(later)
 
 
 def _write_npz(chunks: Iterable[Chunk], names: Sequence[str], path: Path) -> None:

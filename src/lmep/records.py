@@ -1,6 +1,7 @@
-"""Rows of results as CSV, for the command line, the report and the viewer alike."""
+"""Rows of results as CSV or HTML, for the command line, the report, the viewer and notebooks alike."""
 
 import csv
+import html
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TextIO
 
@@ -28,3 +29,8 @@ def write_csv(records: Iterable[Record], columns: Sequence[str], stream: TextIO)
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow([csv_cell(name) for name in columns])
     writer.writerows([csv_cell(record.get(name)) for name in columns] for record in records)
+
+
+def html_table(rows: Iterable[Iterable[object]]) -> str:
+    cells = ("".join(f"<td>{html.escape(str(cell(value)))}</td>" for value in row) for row in rows)
+    return f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"

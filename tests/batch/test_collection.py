@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import lmep
-from lmep import collection
 from lmep.index import browse
+from lmep.vectors import spool
 from tests.scans import pages, png, study, texture
 
 
@@ -45,7 +45,7 @@ def test_what_is_no_image_gets_a_message(tmp_path):
 @pytest.mark.parametrize("at_once", [0, 100])
 def test_an_index_gives_the_same_collection_without_its_sources(scans, tmp_path, monkeypatch, at_once):
     monkeypatch.setattr(browse, "LOADED_AT_ONCE", at_once)
-    monkeypatch.setattr(collection, "IN_MEMORY_BYTES", 800)
+    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 800)
     expected = lmep.features(scans, "lbp")
     with lmep.Index(tmp_path / "index", "lbp") as index:
         index.add(scans)

@@ -15,22 +15,14 @@ from lmep.batch.shares import SMALLEST, WHOLE, while_unpacking
 from lmep.batch.task import Described, Outcome, Portion, Task, by_frame, failure, joined, tags_of
 from lmep.copies.thumbnails import thumbnail_of
 from lmep.descriptors import Recipe
-from lmep.errors import MissingExtra, TooSmall
+from lmep.errors import TooSmall
 from lmep.items import Skipped, digest_of
-from lmep.reading import (
-    FIELDS,
-    Annotation,
-    Filter,
-    FrameInfo,
-    Frames,
-    Resolver,
-    Source,
-    View,
-    read,
-)
+from lmep.reading import FIELDS, Annotation, Filter, FrameInfo, Frames, Resolver, Source, View, read
 from lmep.reading.formats import read_to_index
 from lmep.reading.frames import SLIDE_LABEL
 from lmep.workers.threads import in_threads
+
+EMPTY_MASK = "the mask is empty there"
 
 
 @dataclass(frozen=True)
@@ -50,7 +42,7 @@ class Job:
         """Describe the wanted frames of an image, each decoded once, and account for the others."""
         if task.aside and not task.keep:
             return [Skipped(task.path, task.aside, "left out")]
-        image, plane = task.path if task.image is None else task.image, self.recipes[0].plane
+        image, plane = task.target, self.recipes[0].plane
         try:
             resolver = Resolver(image, plane, self._read)
             if task.expected and _is_as_expected(resolver, task):
@@ -88,9 +80,7 @@ class Job:
         self, resolver: Resolver, number: int, rows: list[Annotation], task: Task
     ) -> Iterator[Described | Skipped]:
         frame, digest = None, b""
-        for row in rows:
-            if self.mask and row.mask is None:
-                row = replace(row, part=row.part._replace(mask=self.mask))
+        for row in map(self._masked, rows):
             try:
                 info = resolver.info(number)
                 if number not in task.keep and (reason := self._why_left_out(info, row, task)):
@@ -98,15 +88,16 @@ class Job:
                 elif self.dry_run:
                     yield Described(info, row, b"", [], [])
                 elif (mask := resolver.mask(row.part, info)) is not None and not np.any(mask):
-                    yield Skipped(task.path, "the mask is empty there", "left out")
+                    yield Skipped(task.path, EMPTY_MASK, "left out")
                 else:
                     frame = frame or resolver.frames[number]
                     digest = digest or digest_of(frame)
                     yield self._describe(View(frame, mask, row.region), info, row, digest)
-            except MissingExtra:
-                raise  # the descriptor's: it would fail on every file alike
             except Exception as error:
                 yield failure(task.path, error)
+
+    def _masked(self, row: Annotation) -> Annotation:
+        return replace(row, part=row.part._replace(mask=self.mask)) if self.mask and row.mask is None else row
 
     def _why_left_out(self, info: FrameInfo, row: Annotation, task: Task) -> str:
         if info.aside == SLIDE_LABEL:  # it may show a name
@@ -114,9 +105,8 @@ class Job:
         if not task.everything and row.frame is None and (task.aside or info.aside):
             return task.aside or info.aside
         if self.where.keys:
-            fields = {key: getattr(info, key) for key in FIELDS} | {
-                "patient": task.identity(info, row).name[0] or info.series
-            }
+            fields = {key: getattr(info, key) for key in FIELDS}
+            fields["patient"] = task.identity(info, row).name[0] or info.series
             if not self.where.matches(fields | tags_of(row)):
                 return "no match for `where`"
         return ""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
+from lmep.descriptors import Recipe
 from lmep.descriptors.windows import WindowLike
 from lmep.reading import Where
 from lmep.reading.labels import Columns
@@ -95,6 +96,10 @@ class Options(RecipeOptions, SourceOptions, total=False):
 def pick(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
     """Those of `options` that `kind` declares, unless they are None."""
     return {name: options[name] for name in kind.__annotations__ if options.get(name) is not None}
+
+
+def recipe_of(options: Mapping[str, Any], descriptor: str | None = None) -> Recipe:
+    return Recipe(descriptor, **pick(options, RecipeOptions))
 
 
 def check_names(options: Mapping[str, Any], kind: type = Options) -> None:

@@ -11,7 +11,7 @@ from lmep.batch.job import Job
 from lmep.batch.lesion_selection import ScanTask
 from lmep.batch.task import Described, Outcome, Task, failure
 from lmep.copies.thumbnails import thumbnail_of
-from lmep.errors import BadOption, MissingExtra
+from lmep.errors import BadOption
 from lmep.items import Skipped, digest_of
 from lmep.reading import Annotation, Lesion, Mask, Part, Segment, Source, is_path, read, read_series
 from lmep.reading.lesions.finder import boxed, open_mask, open_scan, outlined
@@ -51,8 +51,6 @@ class LesionJob(Job):
                 outcome += self._lesions(scanned, scan, mask, part, rows)
                 for note in sorted(mask.notes) if mask else ():
                     log.warning("%s.", note.capitalize())
-            except MissingExtra:
-                raise
             except Exception as error:
                 outcome.append(_failure(task, part, error))
         if not (outcome or scanned.member):
@@ -65,13 +63,13 @@ class LesionJob(Job):
 
     def _marks(self, task: ScanTask) -> Iterator[tuple[Part, tuple[str, ...] | None, list[Annotation]]]:
         """Each mask or box to describe; the files that it was paired with, if it was; and its rows."""
-        image, parts = task.path if task.image is None else task.image, {}
+        image, parts = task.target, {}
         rows = defaultdict(list)
         paired = {pair.mask: pair.images for pair in task.pairs}
         for row in task.annotations:
             named = self.mask if row.mask is None else row.mask
             for mask in [named] if named is not None or row.region else paired:
-                key = mask if is_path(mask) else id(mask), row.frame, row.region and tuple(row.region)
+                key = _key_of(mask), row.frame, row.region and tuple(row.region)
                 parts[key] = Part(image, row.frame, row.region, mask)
                 rows[key].append(row)
         for key, part in parts.items():
@@ -94,8 +92,6 @@ class LesionJob(Job):
                     yield self._lesion(
                         task, lesion, replace(row, part=part._replace(image=None, segment=name))
                     )
-                except MissingExtra:
-                    raise
                 except Exception as error:
                     yield _failure(task, part._replace(segment=name), error)
             elif segment:
@@ -153,6 +149,10 @@ def row_for(rows: Sequence[Annotation], mask: Source | None, segment: Segment | 
     )
 
 
+def _key_of(mask: object) -> object:
+    return mask if is_path(mask) else id(mask)
+
+
 def _name(mask: Mask, segment: Segment) -> str:
     """Its name, unless that would not find it again."""
     names = [each.name for each in mask.segments]
@@ -184,13 +184,7 @@ def _each_once(outcome: Outcome) -> Outcome:
             kept[part if isinstance(part, Skipped) else id(part)] = part
             continue
         row = part.annotation
-        key = (
-            part.info.path,
-            part.info.frame,
-            row.mask if is_path(row.mask) else id(row.mask),
-            row.segment,
-            row.region,
-        )
+        key = part.info.path, part.info.frame, _key_of(row.mask), row.segment, row.region
         if key not in kept or row.label:
             kept[key] = part
     return list(kept.values())

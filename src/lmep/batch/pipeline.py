@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from lmep.batch.job import Job
-from lmep.batch.keywords import Options, RecipeOptions, check_names, pick
+from lmep.batch.keywords import Options, check_names, recipe_of
 from lmep.batch.lesion_job import NO_MASK, LesionJob
 from lmep.batch.lesion_selection import LesionSelection
 from lmep.batch.pieces import merged
@@ -16,7 +16,7 @@ from lmep.batch.sampling import ScaleCount, settled
 from lmep.batch.selection import Selection, Sources
 from lmep.batch.slide_job import SlideJob
 from lmep.batch.task import Described, Outcome, crashed, joined
-from lmep.collection import Collection, Spool, columns_of
+from lmep.collection import Collection, columns_of
 from lmep.copies.thumbnails import Thumbnails, key_of
 from lmep.descriptors import Recipe, lookup
 from lmep.errors import LmepError
@@ -24,6 +24,7 @@ from lmep.items import Item, Skipped
 from lmep.reading import Filter, read_mask
 from lmep.reading.identity import UNKNOWN
 from lmep.reading.patients import Patients
+from lmep.vectors.spool import Spool
 
 
 def features(source: Sources, descriptor: str | None = None, **options: Unpack[Options]) -> Collection:
@@ -55,9 +56,7 @@ def features(source: Sources, descriptor: str | None = None, **options: Unpack[O
     >>> found.vectors.shape[1], found.items[0].label
     (59, 'abdomen-mr')
     """
-    (found,) = describe_sources(
-        source, [Recipe.of(descriptor=descriptor, **pick(options, RecipeOptions))], options
-    )
+    (found,) = describe_sources(source, [recipe_of(options, descriptor)], options)
     if not found:
         first = min(found.skipped, key=lambda skip: skip.kind != "failed", default=None)
         cause = (
@@ -108,7 +107,7 @@ def describe_sources(
                 check(item := described.item(number, task))
                 if kept is not None and described.thumbnail:
                     kept.add(key_of(item), described.thumbnail)
-                results = zip(described.vectors, described.seconds, strict=True)
+                results = zip(described.vectors, described.seconds, strict=True)  # none in a dry run
                 for gatherer in gatherers:
                     gatherer.add(item, *next(results, (0, 0)))
                 number, segments = number + 1, segments or bool(item.segment)
@@ -127,7 +126,7 @@ def job_for(recipes: Sequence[Recipe], selection: Selection, **settings: Any) ->
     return SlideJob(*shared, **settings)
 
 
-def _with_patients(items: Sequence[Item]) -> list[Item]:
+def with_patients(items: Sequence[Item]) -> list[Item]:
     """The items with their patients as all of them together show them."""
     patients = Patients(item.identity for item in items)
 
@@ -170,7 +169,7 @@ class _Gatherer:
         # The first image of each worker pays for compiling or loading, which the median leaves out.
         seconds = statistics.median_low(self._seconds) if self._seconds else None
         return Collection(
-            self.recipe, _with_patients(self._items), self._vectors.matrix(),
+            self.recipe, with_patients(self._items), self._vectors.matrix(),
             columns=columns, sources=sources, skipped=tuple(merged(self.skipped)), seconds=seconds,
             thumbnails=thumbnails,
         )  # fmt: skip

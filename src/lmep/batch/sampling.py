@@ -68,7 +68,7 @@ def _sample(tasks: Sequence[Task], total_bytes: int) -> Iterator[Task]:
 def _open(recipe: Recipe, task: Task) -> Resolver:
     if task.image is None and (slide := recipe.slide(task.path)):
         return Resolver(slide.cut(bounds := slide.bounds(), max(max(bounds) / _SLIDE_SIDE, 1)), None)
-    return Resolver(task.path if task.image is None else task.image, recipe.plane, read)
+    return Resolver(task.target, recipe.plane, read)
 
 
 def _votes(recipe: Recipe, task: Task, threads: int) -> list[Evidence] | None:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from lmep.batch.job import Job
+from lmep.batch.job import EMPTY_MASK, Job
 from lmep.batch.pieces import Piece, Subtasks, merged
 from lmep.batch.shares import WHOLE
 from lmep.batch.task import Described, Outcome, Portion, Task, by_frame, failure
 from lmep.descriptors import lookup
-from lmep.errors import LmepError, MissingExtra, NotAnImage
+from lmep.errors import LmepError, NotAnImage
 from lmep.items import Skipped, digest_of
 from lmep.reading import Annotation, Box, FrameInfo, Resolver, View
 from lmep.reading.frame import clipped
@@ -24,6 +24,7 @@ from lmep.reading.slides import Slide
 from lmep.reading.slides.tiles import BLOCK, SIDE, Tile, Tiling, masked_tiles, tissue_tiles
 
 _AT_ONCE = 16 * SIDE**2  # pixels
+_DRAWN_TILES = 2  # a box that was drawn is an item as it is, unless it is this many tiles long
 _CHECKED = 16  # tiles that must be as before, for a copy of a slide to keep its vectors
 
 
@@ -36,9 +37,9 @@ class SlideJob(Job):
             taken = task.image is None and (task.keep or not task.aside)
             slide = self.recipes[0].slide(task.path) if taken else None
             if slide and not task.piece:
-                return (
-                    Portion([], 0) if task.share.number else self._survey(slide, replace(task, share=WHOLE))
-                )
+                if task.share.number:  # the first share surveys all of it
+                    return Portion([], 0)
+                return self._survey(slide, replace(task, share=WHOLE))
             if task.piece and not slide:
                 raise LmepError("the slide went or changed while it was being read")
         except Exception as error:
@@ -55,8 +56,7 @@ class SlideJob(Job):
         rows_of = by_frame(task.annotations)
         for number in range(len(slide)):
             info = slide.info(number)
-            for row in rows_of(number):
-                row = replace(row, part=row.part._replace(mask=self.mask if row.mask is None else row.mask))
+            for row in map(self._masked, rows_of(number)):
                 try:
                     if number not in task.keep and (reason := self._why_left_out(info, row, task)):
                         outcome.append(Skipped(task.path, reason, "left out"))
@@ -79,7 +79,7 @@ class SlideJob(Job):
         tile = Tile(bounds, slide.downsample_for(recipe.spacing, number), recipe.spacing)
         side = max(round((recipe.tile or SIDE) * tile.downsample), 1)
         area = bounds if row.region is None else slide.clipped(row.region, number)
-        if row.region is not None and max(area[2:]) < 2 * side:  # a box that was drawn is an item as it is
+        if row.region is not None and max(area[2:]) < _DRAWN_TILES * side:
             boxes = np.array([area])
         elif row.mask is None:
             boxes = tissue_tiles(slide, Tiling.of(area, side), number)
@@ -95,8 +95,6 @@ class SlideJob(Job):
         def counting_failure() -> Iterator[None]:
             try:
                 yield
-            except MissingExtra:
-                raise
             except Exception as error:
                 skipped.append(replace(failure(slide.path, error), frames=1))
 
@@ -138,8 +136,6 @@ class SlideJob(Job):
         for found in Job._describe_frame(replace(self, dry_run=True), resolver, number, rows, task):
             try:
                 yield from [found] if isinstance(found, Skipped) else self._cut(resolver, number, found)
-            except MissingExtra:
-                raise
             except Exception as error:
                 yield failure(task.path, error)
 
@@ -147,12 +143,13 @@ class SlideJob(Job):
         recipe, row = self.recipes[0], whole.annotation
         frame, mask = resolver.frames[number], resolver.mask(row.part, whole.info)
         if mask is not None and not np.any(mask):
-            yield Skipped(frame.path, "the mask is empty there", "left out")
+            yield Skipped(frame.path, EMPTY_MASK, "left out")
             return
         digest, prepared = digest_of(frame), recipe.prepared(frame)
         side = round((recipe.tile or SIDE) * frame.shape[1] / prepared.pixels.shape[1])
         area = clipped((0, 0, *frame.shape[::-1]) if row.region is None else row.region, *frame.shape)
-        if max(area[2:]) < side * (1 if row.region is None else 2) + (row.region is None):
+        shortest_cut = side + 1 if row.region is None else _DRAWN_TILES * side
+        if max(area[2:]) < shortest_cut:
             yield self._describe(View(frame, mask, row.region), whole.info, row, digest)
             return
         tiling = Tiling.of(area, side)

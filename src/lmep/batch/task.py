@@ -1,7 +1,7 @@
 """What a worker is given, and what it gives back."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -14,15 +14,9 @@ from lmep.batch.pieces import Piece, Subtasks
 from lmep.batch.shares import WHOLE, Share
 from lmep.copies.thumbnails import Thumbnail
 from lmep.descriptors.calibration import is_undeclared
-from lmep.errors import LmepError, NotAnImage, TooSmall, Unreadable
+from lmep.errors import LmepError, MissingExtra, NotAnImage, TooSmall, Unreadable
 from lmep.items import Item, Skipped
-from lmep.reading import (
-    Annotation,
-    Frame,
-    FrameInfo,
-    Segment,
-    is_url,
-)
+from lmep.reading import Annotation, Frame, FrameInfo, Segment, is_url
 from lmep.reading.content import CORRUPT
 from lmep.reading.identity import Identity
 from lmep.reading.lesions.measures import Measures
@@ -30,6 +24,7 @@ from lmep.reading.seek_tables import SeekTable
 from lmep.regions.storage import NO_CODES, RegionCodes
 
 UNLABELLED = (Annotation(),)
+CRASHED = "the decoder crashed, or ran out of memory"
 
 
 @dataclass(frozen=True)
@@ -54,6 +49,11 @@ class Task:
 
     def identity(self, info: FrameInfo, row: Annotation) -> Identity:
         return Identity.of(info, row.group, self.source, shared=self.shared)
+
+    @property
+    def target(self) -> Any:
+        """What to open: the file, or else the image in memory."""
+        return self.path if self.image is None else self.image
 
     @property
     def shared(self) -> bool:
@@ -139,7 +139,9 @@ def tags_of(annotation: Annotation) -> dict[str, str]:
 
 
 def failure(path: str, error: Exception) -> Skipped:
-    """The account of a file that raised `error`."""
+    """The account of a file that raised `error`. A MissingExtra is raised again: every file would fail."""
+    if isinstance(error, MissingExtra):
+        raise error
     if isinstance(error, NotAnImage) and not isinstance(error, Unreadable):
         return Skipped(path, str(error), "not an image")
     reason = str(error) if isinstance(error, LmepError) else f"{type(error).__name__}: {error}"
@@ -157,7 +159,7 @@ def crashed(task: Task) -> Outcome | Subtasks:
         return Subtasks([replace(task, piece=piece) for piece in task.piece.singly()])
     if task.piece:
         return [*task.piece.skipped, Skipped(task.path, "a tile crashed the decoder", frames=1)]
-    return [Skipped(task.path, "the decoder crashed, or ran out of memory", temporary=True)]
+    return [Skipped(task.path, CRASHED, temporary=True)]
 
 
 def joined(task: Task, outcomes: Sequence[Outcome | Subtasks]) -> Outcome | Subtasks:
@@ -176,10 +178,10 @@ def joined(task: Task, outcomes: Sequence[Outcome | Subtasks]) -> Outcome | Subt
 def _tally(parts: Iterator[Described | Skipped], frames: int) -> Outcome:
     """Join the frames that were skipped for one reason."""
     outcome: Outcome = []
-    skipped: dict[Skipped, int] = {}
+    skipped: Counter[Skipped] = Counter()
     for part in parts:
         if isinstance(part, Skipped):
-            skipped[part] = skipped.get(part, 0) + 1
+            skipped[part] += 1
         else:
             outcome.append(part)
     for skip in skipped:

@@ -32,6 +32,8 @@ class Descriptor(ABC):
     components: ClassVar[int] = 0  #: how many principal components classifiers take; 0 for the values
     colour: ClassVar[bool] = False  #: whether it reads colour
     across_slices: ClassVar[bool] = False  #: whether it takes all slices of a mask together
+    #: How many diameters it reads around a lesion. If any, a series is first resliced as a volume would be.
+    reach: ClassVar[float] = 0
     windowed: ClassVar[bool] = True  #: whether it reads levels from 0 to 255, which a window gives
 
     def __post_init__(self) -> None:

@@ -35,8 +35,8 @@ class Joined(Descriptor):
     def __post_init__(self) -> None:
         # Each part's version is a digit, so that a change to any shows.
         facts: dict[str, Any] = {"version": int("".join(str(part.version) for part in self.parts))}
-        for name in "colour", "across_slices", "windowed":
-            facts[name] = any(getattr(part, name) for part in self.parts)
+        for name in "colour", "across_slices", "reach", "windowed":
+            facts[name] = max(getattr(part, name) for part in self.parts)
         vars(self).update(facts)
 
     @cached_property

@@ -51,6 +51,7 @@ class LesionDescriptor(Descriptor):
     distance = "l2"
     histogram = False
     across_slices = True
+    reach = REACH
 
     def columns(self) -> list[str]:
         bins = [
@@ -101,10 +102,8 @@ def _describe(patch: Patch) -> NDArray[np.float64]:
     height = np.add.reduce([smooth(near.inside, RADIUS / part) for part in (1, 3, 8)])
     height /= height.max() + TINY**2
     zones = np.asarray(np.interp(height, list(ZONES.values()), np.linspace(0, 1, len(ZONES))), np.float32)
-    close, around = (
-        _Zones.of(near, zones, len(ZONES), -height),
-        _Zones.of(wide, _radii(), len(RINGS) + 2, _radii()),
-    )
+    close = _Zones.of(near, zones, len(ZONES), -height)
+    around = _Zones.of(wide, _radii(), len(RINGS) + 2, _radii())
     values, shade = near.standardised(), _shading(patch, section, near)
     shades = shade(near.values)
     histograms = [
@@ -166,10 +165,8 @@ def _shading(patch: Patch, section: Section, grid: Grid) -> Callable[[Any], Floa
     scale = max(abs(section.low), abs(section.high)) or 1
     low, span = section.low / scale, section.high / scale - section.low / scale
     if (window := patch.fixed_window) is None:
-        middle, half = (
-            low + span * float(grid.values.mean()),
-            float(np.abs(low + span * grid.values).mean()) / 2,
-        )
+        middle = low + span * float(grid.values.mean())
+        half = float(np.abs(low + span * grid.values).mean()) / 2
     else:
         start, stop = (min(max(end / scale, -1e9), 1e9) for end in window)
         middle, half = (start + stop) / 2, (stop - start) / 8

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmep.descriptors.calibration import NEEDED, OFFSET, Scale, calibrate, settle
 from lmep.descriptors.geometry import choose, resample
-from lmep.descriptors.lesion import REACH, LesionDescriptor
+from lmep.descriptors.lesion import LesionDescriptor
 from lmep.descriptors.patch import Patch
 from lmep.descriptors.stack import Stack
 from lmep.descriptors.table import DEFAULT, at_version, lookup
@@ -86,12 +86,15 @@ class Recipe:
     def from_json(cls, stored: Mapping[str, Any]) -> "Recipe":
         """The recipe that `to_json` wrote, if its descriptor is still defined the same way."""
         try:
-            recipe = cls(stored["descriptor"], stored["window"], stored["spacing"], stored["plane"])
-            recipe = replace(
-                recipe, scale=stored.get("scale", "declared"), lesions=stored.get("lesions", False)
+            recipe = cls(
+                at_version(lookup(stored["descriptor"]).spec, stored["version"]),
+                stored["window"],
+                stored["spacing"],
+                stored["plane"],
+                stored.get("scale", "declared"),  # format 1 lacks these three
+                stored.get("lesions", False),
+                stored.get("tile", 0),
             )
-            recipe = replace(recipe, descriptor=at_version(recipe.descriptor, stored["version"]))
-            recipe = replace(recipe, tile=stored.get("tile", 0))
             then, now = stored["version"], lookup(recipe.descriptor).version
         except (BadOption, KeyError, TypeError) as error:
             raise LmepError(
@@ -111,7 +114,7 @@ class Recipe:
         """
         if self.tile is None and options.get("tile") == SIDE and has_tiles():
             del options["tile"]
-        asked = Recipe.of(**options)
+        asked = Recipe(**options)
         # A bare name means whichever version it was built with.
         if "version" not in (options.get("descriptor") or ""):
             asked = replace(asked, descriptor=at_version(asked.descriptor, lookup(self.descriptor).version))
@@ -145,8 +148,8 @@ class Recipe:
     def describe_lesion(self, lesion: Lesion) -> NDArray[np.float32]:
         """The vector of a lesion across its slices."""
         descriptor = lookup(self.descriptor)
-        if any(isinstance(part, LesionDescriptor) for part in getattr(descriptor, "parts", [descriptor])):
-            lesion = lesion.resliced(REACH)
+        if descriptor.reach:
+            lesion = lesion.resliced(descriptor.reach)
         scan, (_, frames, box, _) = lesion.scan, lesion.outline
 
         def patch(level: int) -> Patch:

@@ -1,1 +1,1 @@
-"""Pictures of results: pattern maps, contact sheets, curves and the report."""
+"""An evaluation's tables, curves and report, and what the HTML reports share."""

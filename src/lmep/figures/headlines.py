@@ -1,14 +1,9 @@
 """An evaluation's headline figures as text, in per cent."""
 
 from lmep.learning.notes import percent
-from lmep.learning.results import Evaluation, Result
+from lmep.learning.results import Evaluation
 
 Table = list[dict[str, object]]
-
-
-def ranked(evaluation: Evaluation) -> list[Result]:
-    """The results, highest precision first."""
-    return sorted(evaluation.results, key=lambda result: -result.arp[evaluation.n])
 
 
 def other_protocol(evaluation: Evaluation) -> str | None:
@@ -39,7 +34,7 @@ def summary(evaluation: Evaluation) -> dict[str, Table]:
 def _retrieval(evaluation: Evaluation) -> Table:
     n, best, chance, other = evaluation.n, evaluation.best, evaluation.by_chance, other_protocol(evaluation)
     rows: Table = []
-    for result in ranked(evaluation):
+    for result in evaluation.ranked:
         row = {"descriptor": result.descriptor, "length": result.length}
         if result.seconds_per_image is not None:
             row["ms/image"] = float(f"{1000 * result.seconds_per_image:.2g}")
@@ -67,7 +62,7 @@ def _classification(evaluation: Evaluation) -> Table:
             percent(run.balanced_accuracy, run.intervals["balanced_accuracy"]),
             percent(run.auc, run.intervals["auc"]),
         )
-        for result in ranked(evaluation)
+        for result in evaluation.ranked
         for run in result.classification
     ]
     baselines = {

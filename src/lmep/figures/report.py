@@ -7,7 +7,7 @@ from typing import Literal
 
 from lmep.errors import LmepError
 from lmep.figures import charts
-from lmep.figures.headlines import other_protocol, ranked
+from lmep.figures.headlines import other_protocol
 from lmep.figures.pages import fill, thumbnail
 from lmep.learning.bootstrap import DRAWS
 from lmep.learning.results import Evaluation
@@ -59,7 +59,7 @@ def write_report(
         "report.html",
         draws=DRAWS,
         e=evaluation,
-        ranked=ranked(evaluation),
+        ranked=evaluation.ranked,
         other=other_protocol(evaluation),
         curves=[charts.curves(evaluation, measure) for measure in _CURVES],
         most_labels=_MOST_DRAWN_LABELS,
@@ -132,7 +132,6 @@ def command(evaluation: Evaluation, *, ids: bool = False) -> str:
         pairs = [f"{key}={value}" for key, value in setting.items()] if isinstance(setting, dict) else setting
         for value in pairs if isinstance(pairs, list | tuple) else [pairs]:
             if value is not None and value is not False:
-                words += [flag(name)] + [str(value if ids else _STAND_INS.get(name, value))] * (
-                    value is not True
-                )
+                shown = str(value if ids else _STAND_INS.get(name, value))
+                words += [flag(name)] if value is True else [flag(name), shown]
     return shlex.join(words)

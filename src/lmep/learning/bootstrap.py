@@ -73,10 +73,8 @@ class Bootstrap:
         known = ~np.isnan(scores)
         weights = known * (1.0 if weights is None else weights)
         sums = np.nan_to_num(scores) * weights
-        value, pulls = (
-            sums.sum() / weights.sum(),
-            np.zeros(len(known)) if pull is None else pull / known.sum(),
-        )
+        value = sums.sum() / weights.sum()
+        pulls = np.zeros(len(known)) if pull is None else pull / known.sum()
         totals, sizes, pulled = self._resampled(sums, weights, pulls)
         means = np.divide(totals, sizes, out=np.full(DRAWS, value), where=sizes > 0)
         return Estimate(float(value), means + pulled - pulls.sum(), len(np.unique(self._groups[known])))

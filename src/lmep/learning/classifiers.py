@@ -36,9 +36,8 @@ class Neighbours:
         near = labels[_nearest(points[queries], points, most, groups[queries], groups)]
 
         def right(k: int) -> int:
-            return int(
-                np.count_nonzero(_votes(near[:, :k], labels.max() + 1).argmax(axis=1) == labels[queries])
-            )
+            voted = _votes(near[:, :k], labels.max() + 1).argmax(axis=1)
+            return int(np.count_nonzero(voted == labels[queries]))
 
         return cls(points, labels, max((k for k in _NEIGHBOURS if k <= most), key=right))
 
@@ -92,11 +91,8 @@ def fit(name: str, points: Points, labels: Numbers, groups: Numbers, seed: int =
         return Classifier(classes, None, Neighbours.fit(points, labels, groups, seed))
     scaler, values = Scaler.fit(points)
     if name == "knn":
-        return Classifier(
-            classes,
-            scaler,
-            Neighbours.fit(Points.of(Space(values, points.space.distance)), labels, groups, seed),
-        )
+        scaled = Points.of(Space(values, points.space.distance))
+        return Classifier(classes, scaler, Neighbours.fit(scaled, labels, groups, seed))
     return Classifier(classes, scaler, _NETWORKS[name](values, labels, groups, seed))
 
 

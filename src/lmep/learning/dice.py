@@ -114,6 +114,32 @@ def evaluate_from_masks(
     test_share(plan)
     outlines, run = gather_outlines(source, options, notes := Notes()), Run.of(options)
     items = [frame.item for frame in outlines.frames]
+    truth = _ground_truth(outlines, run, notes)
+    sides = [item.columns.get("split", "") for item in items]
+    splits = list(divide(truth, plan, "grouped", seed=seed, sides=sides))
+
+    sums: dict[tuple[int, str], Any] = defaultdict(int)  # by group and series
+    groups = {item.id: int(group) for item, group in zip(items, truth.groups, strict=True)}
+    for split, mapper in zip(splits, _trained(outlines, splits, steps, seed, run), strict=True):
+        work, held = partial(_overlaps, mapper, outlines.values), [outlines.frames[row] for row in split.test]
+        for (item, _), overlaps in read_each(work, held, outlines.recipe.plane, run, notes):
+            sums[groups[item.id], item.series] += overlaps
+    both, sizes = np.array(list(sums.values())).transpose(1, 2, 0)
+    bootstrap = Bootstrap(np.array([group for group, _ in sums]), seed)
+    found = []
+    for label, shared, size in zip([ANY, *outlines.labels], both, sizes, strict=True):
+        if images := int(np.count_nonzero(size)):
+            mean = bootstrap.mean(np.divide(2 * shared, size, out=np.full(len(size), np.nan), where=size > 0))
+            found.append(Overlap(label, mean.value, mean.interval, images))
+    if not found:
+        raise LmepError("the held-out images have no outline, so there is no Dice: choose another split")
+    first, patients = found[0], len({group for group, _ in sums})
+    return OutlineEvaluation(first.dice, first.interval, found[1:], first.images, patients, plan, list(notes))
+
+
+def _ground_truth(outlines: Outlines, run: Run, notes: Notes) -> GroundTruth:
+    """What the splits must keep apart, with its caveats."""
+    items = [frame.item for frame in outlines.frames]
     # Folds get like shares of each class.
     truth = GroundTruth.of(
         [str(each.planes.labels.max()) for each in outlines.seen],
@@ -135,30 +161,7 @@ def evaluate_from_masks(
         )
     if truth.group_count < FEWEST_GROUPS:
         notes.add(f"No intervals are given: they need {FEWEST_GROUPS} patients.")
-    splits = list(
-        divide(truth, plan, "grouped", seed=seed, sides=[item.columns.get("split", "") for item in items])
-    )
-
-    sums: dict[tuple[int, str], NDArray[np.int64]] = defaultdict(
-        lambda: np.zeros((2, len(outlines.labels) + 1), int)
-    )
-    groups = {item.id: int(group) for item, group in zip(items, truth.groups, strict=True)}
-    for split, mapper in zip(splits, _trained(outlines, splits, steps, seed, run), strict=True):
-        work, held = partial(_overlaps, mapper, outlines.values), [outlines.frames[row] for row in split.test]
-        for (item, _), overlaps in read_each(work, held, outlines.recipe.plane, run, notes):
-            sums[groups[item.id], item.series] += overlaps
-    both, sizes = np.array(list(sums.values())).transpose(1, 2, 0)
-    bootstrap = Bootstrap(np.array([group for group, _ in sums]), seed)
-    found = [
-        Overlap(label, (mean := bootstrap.mean(scores)).value, mean.interval, int(np.count_nonzero(size)))
-        for label, shared, size in zip([ANY, *outlines.labels], both, sizes, strict=True)
-        for scores in [np.divide(2 * shared, size, out=np.full(len(size), np.nan), where=size > 0)]
-        if size.any()
-    ]
-    if not found:
-        raise LmepError("the held-out images have no outline, so there is no Dice: choose another split")
-    first, patients = found[0], len({group for group, _ in sums})
-    return OutlineEvaluation(first.dice, first.interval, found[1:], first.images, patients, plan, list(notes))
+    return truth
 
 
 def _trained(

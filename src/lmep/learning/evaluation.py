@@ -1,35 +1,33 @@
 """Compare descriptors on a labelled collection, by retrieval and by classification."""
 
 import logging
-import os
-import platform
-from importlib.metadata import version
 from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 
-from lmep import __version__, distances
-from lmep.batch import RecipeOptions, Run, Sources
-from lmep.batch.keywords import SelectionOptions, pick
+from lmep import distances
+from lmep.batch import Run, Sources
+from lmep.batch.keywords import recipe_of
 from lmep.descriptors import Recipe, lookup
 from lmep.errors import BadOption
 from lmep.items import Item
 from lmep.learning import caveats
+from lmep.learning.collecting import is_described
 from lmep.learning.dice import evaluate_from_masks
 from lmep.learning.experiment import Experiment
 from lmep.learning.from_masks import check_from_masks
 from lmep.learning.gain import check_patients
-from lmep.learning.labelled import Labelled, gather, is_described
+from lmep.learning.labelled import Labelled, gather
 from lmep.learning.measuring import Measured, measure
 from lmep.learning.metric_learning import in_folds
 from lmep.learning.notes import Notes
+from lmep.learning.provenance import settings_of, versions_of
 from lmep.learning.results import Difference, Evaluation
 from lmep.learning.retrieval import DEPTH, by_chance
 from lmep.learning.splits import test_share
-from lmep.learning.suites import Names, Suite, as_list, check_classifier, check_seed, plan_of
+from lmep.learning.suites import DEFAULT_SPLIT, Names, Suite, as_list, check_classifier, check_seed, plan_of
 from lmep.learning.truth import GroundTruth, Numbers, Protocol
-from lmep.reading import is_path
 
 # A large collection gives steady figures from one pass over it.
 _MOST_REPEATED = 5000
@@ -58,7 +56,7 @@ def evaluate(
     Parameters
     ----------
     source : Collection, Index, or what `lmep.features` takes
-        A Collection or an Index is measured by its own vectors, and nothing is decoded.
+        A Collection or an Index is measured by its own vectors. Pixels are read only to find copies.
     labels : path or table, optional
         A label table. Without any labels, the first-level subfolders are the labels.
     descriptors : str or list of str, optional
@@ -102,28 +100,24 @@ def evaluate(
     >>> found.best.classification[0].tested
     20
     """
-    unused: dict[str, Any] = {
-        "descriptors": descriptors,
-        "classifiers": classifiers,
-        "suite": suite,
-        "distance": distance,
-    }
-    unused |= {"protocol": protocol != "grouped", "per": per != "item", "repeats": repeats}
-    if check_from_masks(from_masks, steps, unused):
+    for_vectors = {
+        "descriptors": descriptors, "classifiers": classifiers, "suite": suite, "distance": distance,
+        "protocol": protocol != "grouped", "per": per != "item", "repeats": repeats,
+    }  # fmt: skip
+    options["labels"] = labels
+    if check_from_masks(from_masks, steps, for_vectors):
         check_seed(seed)
-        return evaluate_from_masks(
-            source, as_list(splits or "75/25"), seed, steps, options | {"labels": labels}
-        )
+        return evaluate_from_masks(source, as_list(splits or DEFAULT_SPLIT), seed, steps, options)
     if descriptors is None and suite is None:
         if is_described(source):
             descriptors = source.recipe.descriptor
-        elif (own := Recipe.of(**pick(options, RecipeOptions)).descriptor) != Recipe.of().descriptor:
+        elif (own := recipe_of(options).descriptor) != Recipe().descriptor:
             descriptors = own  # the options call for another default, which its rivals could not match
     plan = plan_of(suite, descriptors, classifiers, splits)
     _check(plan, protocol, per, repeats, seed, n, distance)
     run = Run.of(options)
-    recipes = [Recipe.of(descriptor=spec, **pick(options, RecipeOptions)) for spec in plan.descriptors]
-    labelled = gather(source, recipes, options | {"labels": labels}, notes := Notes())
+    recipes = [recipe_of(options, spec) for spec in plan.descriptors]
+    labelled = gather(source, recipes, options, notes := Notes())
     truth, summary = labelled.truth, labelled.summary()
     logging.getLogger("lmep").info("%s", summary)
     caveats.on_items(labelled, notes, protocol)
@@ -155,6 +149,18 @@ def evaluate(
     candidates, relevant = (folded or truth).candidates(protocol)
     best = max(measured, key=lambda each: each.estimates["arp"].value)
     recipe = labelled.collections[measured.index(best)].recipe
+    choices = {
+        "suite": suite,
+        "descriptors": as_list(descriptors) if suite else list(plan.descriptors),
+        "protocol": protocol,
+        "classifiers": [] if suite and classifiers is None else list(plan.classifiers or ["none"]),
+        "splits": list(plan.splits) if plan.classifiers else [],
+        "per": per,
+        "repeats": experiment.repeats,
+        "seed": seed,
+        "n": n,
+        "distance": distance,
+    }
     return Evaluation(
         protocol=protocol,
         chance=float(np.mean(relevant / candidates)),
@@ -166,30 +172,8 @@ def evaluate(
         differences=_differences(measured),
         not_run=labelled.not_run,
         notes=list(notes),
-        settings={
-            "source": _path(source),
-            "index": _path(getattr(source, "folder", None)),
-            "labels": _path(labels),
-            "suite": suite,
-            "descriptors": as_list(descriptors) if suite else list(plan.descriptors),
-            "protocol": protocol,
-            "classifiers": [] if suite and classifiers is None else list(plan.classifiers or ["none"]),
-            "splits": list(plan.splits) if plan.classifiers else [],
-            "per": per,
-            "repeats": experiment.repeats,
-            "seed": seed,
-            "n": n,
-            "distance": distance,
-            "spacing": None,
-            "plane": None,
-            "where": {},
-            "skip": [],
-            "all": False,
-            **{name: _plain(value) for name, value in pick(options, SelectionOptions).items()},
-            **{name: _plain(value) for name, value in pick(options, RecipeOptions).items()},
-            "window": recipe.window,
-        },
-        versions=_versions(labelled),
+        settings=settings_of(source, choices, options, recipe),
+        versions=versions_of(labelled.collections),
         recipe=recipe,
         examples=_examples(labelled, best.nearest, seed),
         held_out=[scores for each in measured for scores in each.held_out],
@@ -244,18 +228,3 @@ def _examples(labelled: Labelled, nearest: Numbers, seed: int) -> list[list[Item
     order = np.random.default_rng(seed).permutation(len(nearest))
     queries = order[np.unique(labelled.truth.labels[order], return_index=True)[1]]
     return [[labelled.items[row] for row in (query, *nearest[query])] for query in queries]
-
-
-def _versions(labelled: Labelled) -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "scikit-learn", "pydicom")}
-    kinds = [lookup(each.recipe.descriptor) for each in labelled.collections]
-    definitions = {f"descriptor {kind.name}": str(kind.version) for kind in kinds}
-    return {"lmep": __version__, "python": platform.python_version(), **libraries, **definitions}
-
-
-def _path(value: Any) -> str | None:
-    return os.fspath(value) if is_path(value) else None
-
-
-def _plain(value: Any) -> Any:
-    return _path(value) or value

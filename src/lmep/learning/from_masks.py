@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lmep.batch import RecipeOptions, Run, Sources
+from lmep.batch import Run, Sources
 from lmep.batch.duplicates import numbered
-from lmep.batch.keywords import pick
+from lmep.batch.keywords import recipe_of
 from lmep.dense.fitting import TrainingSet, fit
 from lmep.dense.network_input import COLOUR, Planes, grid
 from lmep.dense.outliner import Outliner
@@ -22,12 +22,12 @@ from lmep.descriptors import Recipe
 from lmep.descriptors.calibration import spread
 from lmep.errors import BadOption, LmepError
 from lmep.learning.keeping_apart import without_test_rows
-from lmep.learning.model import DEPTHS, Model
+from lmep.learning.model import Model
 from lmep.learning.notes import Notes, listed
 from lmep.learning.outline_copies import copies_among
 from lmep.learning.outline_reading import Truth, read_each
 from lmep.learning.outlines import OutlinedFrame, find_outlined
-from lmep.learning.sizes import mostly, typical_spacing
+from lmep.learning.sizes import DEPTHS, mostly, typical_spacing
 from lmep.reading.pixels import stretched
 from lmep.text import count
 
@@ -68,14 +68,9 @@ class Outlines:
         self, rows: Sequence[int], steps: int, seed: int, threads: int, advance: Callable[[], object]
     ) -> Model:
         planes, design = [self.seen[row].planes for row in rows], self.design
-        net = fit(
-            TrainingSet(planes, len(self.labels) + 1, not design.fixed, design.mirror),
-            steps,
-            seed,
-            threads,
-            advance,
-        )
-        shown = sum(np.bincount(each.labels.ravel(), minlength=len(self.labels) + 1) > 0 for each in planes)
+        taught = TrainingSet(planes, len(self.labels) + 1, not design.fixed, design.mirror)
+        net = fit(taught, steps, seed, threads, advance)
+        shown = sum(np.bincount(each.labels.ravel(), minlength=taught.classes) > 0 for each in planes)
         return Model(
             recipe=self.recipe,
             classifier="unet",
@@ -102,8 +97,8 @@ def check_from_masks(from_masks: bool, steps: int | None, others: Mapping[str, o
     """Gives `from_masks`, if `steps` and the `others`, which are options for vectors, go with it."""
     if steps is not None and not (from_masks and steps > 0):
         raise BadOption("`steps` is a number from 1 that says how long to learn with `from_masks`")
-    for name in (name for name, value in others.items() if value and from_masks):
-        raise BadOption(f"`from_masks` learns from pixels, with no vectors: leave out `{name}`")
+    if from_masks and (given := [name for name, value in others.items() if value]):
+        raise BadOption(f"`from_masks` learns from pixels, with no vectors: leave out `{given[0]}`")
     return from_masks
 
 
@@ -115,7 +110,7 @@ def gather_outlines(
     source: Sources, options: Mapping[str, Any], notes: Notes, hold_out: bool = False
 ) -> Outlines:
     """Read the masks, settle the classes and the scale by them, and then read the frames."""
-    recipe, run = Recipe.of(**pick(options, RecipeOptions)), Run.of(options)
+    recipe, run = recipe_of(options), Run.of(options)
     frames, recipe = find_outlined(source, recipe, options, notes)
     if hold_out and any(frame.item.columns.get("split") == "test" for frame in frames):
         items = [replace(frame.item, id=row) for row, frame in enumerate(frames)]
@@ -130,8 +125,9 @@ def gather_outlines(
     full, empty = (
         [frame for frame, shapes in surveyed if bool(shapes) == wanted] for wanted in (True, False)
     )
-    full = spread(full, room - min(len(empty), room // 4)) if len(surveyed) > room else full
-    empty = spread(empty, room - len(full)) if len(surveyed) > room else empty
+    if len(surveyed) > room:
+        full = spread(full, room - min(len(empty), room // 4))
+        empty = spread(empty, room - len(full))
     frames = sorted(full + empty, key=lambda frame: frame.item.id)
     seen = list(read_each(partial(_see, recipe, design, values), frames, recipe.plane, run, notes))
     log.info(
@@ -146,9 +142,7 @@ def gather_outlines(
 def _shapes(truth: Truth) -> dict[str, _Shape]:
     shapes = {}
     for name, inside in truth.classes.items():
-        border = np.count_nonzero(inside[1:] != inside[:-1]) + np.count_nonzero(
-            inside[:, 1:] != inside[:, :-1]
-        )
+        border = sum(np.count_nonzero(np.diff(inside, axis=axis)) for axis in (0, 1))
         columns = np.count_nonzero(inside, axis=0)
         middle = (columns @ np.arange(len(columns)) / columns.sum() + 0.5) / len(columns)
         shapes[name] = _Shape(columns.sum() / (border + 1) / math.sqrt(inside.size), middle - 0.5)

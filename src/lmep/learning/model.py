@@ -1,9 +1,8 @@
 """A trained classifier: save it, load it, and label new images with it."""
 
-import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmep.batch import SourceOptions, Sources
 from lmep.batch.keywords import check_names
-from lmep.dense.mapper import MOST_CLASSES, Mapper, known_modalities
+from lmep.dense.mapper import MOST_CLASSES, Mapper
 from lmep.dense.outliner import Outliner
 from lmep.dense.scanning import Scanner
 from lmep.dense.whole import map_whole
@@ -20,21 +19,15 @@ from lmep.descriptors.recipe import MaskLike
 from lmep.descriptors.validity import Image
 from lmep.distances import as_table, check_finite
 from lmep.errors import BadOption, LmepError
-from lmep.items import Item
 from lmep.learning import modelfile
 from lmep.learning.classifiers import Classifier, Neighbours
-from lmep.learning.labelled import collect, is_described
-from lmep.learning.notes import Notes, listed
 from lmep.learning.points import Points, Space
 from lmep.learning.prediction import Prediction, in_common
-from lmep.learning.sizes import box_of, check_fit, described_size
-from lmep.reading import Part, Source, is_path, resolve, resolve_lesion
-from lmep.text import count
+from lmep.learning.sizes import all_deep, check_fit, described_size
+from lmep.learning.suitability import described_for
+from lmep.reading import Part, Source, resolve, resolve_lesion
 
-log = logging.getLogger("lmep")
 Per = Literal["frame", "series", "patient"]
-
-DEPTHS = {True: "8-bit", False: "high-depth"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,9 +83,8 @@ class Model:
     @property
     def classes(self) -> dict[int, str]:
         """The label that each value of a map from `segment` stands for."""
-        return dict(
-            enumerate(["background" if isinstance(self.fitted, Outliner) else "unclassified", *self.labels])
-        )
+        rest = "background" if isinstance(self.fitted, Outliner) else "unclassified"
+        return dict(enumerate([rest, *self.labels]))
 
     @property
     def vectors_held(self) -> int:
@@ -236,27 +228,11 @@ class Model:
         (20, 4)
         """
         check_names(options, SourceOptions)
-        self._classifier()
+        self._classifier()  # refuses a model of pixels before anything is read
         if per not in ("frame", "series", "patient"):
             raise BadOption(f"cannot sum up per {per!r}: choose frame, series or patient")
-        source = sources[0] if len(sources) == 1 and is_described(sources[0]) else sources
-        # Tiles are to a model of patches what its own images were, however they come to be cut.
-        cuts_freely = self.recipe.tile is None and self.largest_patch
-        recipe = replace(self.recipe, tile=Recipe(tile=tile).tile) if cuts_freely else self.recipe
-        recipe.check(tile=tile)
-        (found,) = collect(source, [recipe], options, Notes(), check=self._check_size)
-        if not found:
-            where = ", ".join(map(str, filter(is_path, sources))) or "what was given"
-            raise LmepError(f"found no image to label in {where}: check the path and the options")
+        found = described_for(self, sources, tile, options)
         items, cases = list(found.items), defaultdict(list)
-        # The scale changes only what has more than 8 bits and names no modality.
-        scaled = any(item.digest and not (item.eight_bit or item.modality) for item in items)
-        read = found.recipe if scaled else replace(found.recipe, scale=recipe.scale)
-        if (replace(read, tile=tile) if cuts_freely and not tile else read) != recipe:
-            raise LmepError("these vectors were not read as the model's were: give the images themselves")
-        for item in items if is_described(source) else ():
-            self._check_size(item)
-        self._warn_of_differences(items)
         for row, item in enumerate(items):
             cases[row if per == "frame" else getattr(item, per)].append(row)
         scores = self.probabilities(found.vectors)
@@ -317,15 +293,12 @@ class Model:
         """
         if step is not None and step < 1:
             raise BadOption(f"`step` must be 1 or more, not {step}")
-        seen = self.pixel_size, self.modalities, DEPTHS[True] not in self.depths, self.colour
+        seen = self.pixel_size, self.modalities, all_deep(self.depths), self.colour
         if isinstance(self.fitted, Outliner):
             return Mapper(self.recipe, self.fitted, *seen)
         if self.recipe.lesions or not self.size:
-            cause = (
-                "lesions"
-                if self.recipe.lesions
-                else "images of unknown size, by an older lmep or from vectors"
-            )
+            unsized = "images of unknown size, by an older lmep or from vectors"
+            cause = "lesions" if self.recipe.lesions else unsized
             raise LmepError(f"the model was trained on {cause}: train one on patches, or with `from_masks`")
         if len(self.labels) > MOST_CLASSES:
             raise LmepError(
@@ -341,30 +314,7 @@ class Model:
             raise LmepError("the model was trained on masks, so it labels pixels, not images: use segment")
         return self.fitted
 
-    def _check_size(self, item: Item) -> None:
-        if self.largest_patch and item.mask is None:
-            check_fit(self.largest_patch, described_size(item, box_of(item), self.recipe), item)
-
     def _prediction(self, probabilities: NDArray[np.float64], **place: Any) -> Prediction:
         scores = dict(zip(self.labels, probabilities.round(6).tolist(), strict=True))
         label = list(scores)[probabilities.argmax()]
         return Prediction(label=label, score=scores[label], scores=scores, **place)
-
-    def _warn_of_differences(self, items: list[Item]) -> None:
-        depths = Counter(DEPTHS[item.eight_bit] for item in items if item.digest and self.depths)
-        modalities, wholes = {item.modality for item in items}, sum(item.part.whole for item in items)
-        for depth in depths.keys() - self.depths:
-            log.warning(
-                "The model was trained on %s images only, but was given %s. Another depth changes the "
-                "texture, so their labels are unsure: give files of the kind that it was trained on.",
-                self.depths[0],
-                count(depths[depth], f"{depth} frame"),
-            )
-        if self.on_regions and wholes:
-            log.warning(
-                "The model was trained on regions, but was given %s: list regions or masks with `labels`.",
-                count(wholes, "whole frame"),
-            )
-        known = self.modalities or known_modalities([], DEPTHS[True] not in self.depths, self.recipe)
-        if known and (new := sorted(modalities - {"", *known})):
-            log.warning("The model was trained on %s, and has never seen %s.", listed(known), listed(new))

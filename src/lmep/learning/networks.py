@@ -84,9 +84,8 @@ def linear(values: Vectors, labels: Numbers, groups: Numbers, seed: int) -> Netw
     def loss(penalty: float) -> float:
         probabilities = np.empty((len(labels), labels.max() + 1), np.float32)
         for fold in np.unique(folds):
-            probabilities[folds == fold] = regress(np.flatnonzero(folds != fold), penalty)(
-                inputs[folds == fold]
-            )
+            held = folds == fold
+            probabilities[held] = regress(np.flatnonzero(~held), penalty)(inputs[held])
         return _log_loss(probabilities, labels)
 
     best = regress(slice(None), min((1e-3, 1e-2, 0.1, 1.0), key=loss))

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lmep.batch import Run
-from lmep.batch.task import Task, failure
+from lmep.batch.task import CRASHED, Task, failure
 from lmep.dense.mapper import Labels
 from lmep.dense.pyramid_grid import Flags
-from lmep.errors import LmepError, MissingExtra
+from lmep.errors import LmepError
 from lmep.learning.notes import Notes
 from lmep.learning.outlines import OutlinedFrame
 from lmep.reading import Box, Frame, Part, Resolver, is_path, read_mask, resolve
@@ -52,21 +52,15 @@ def read_each(
     files = defaultdict(list)
     for frame in frames:
         files[frame.item.path or id(frame.item.part.image)].append(frame)
-    tasks = [
-        _Frames(
-            own[0].item.path,
-            image=None if is_path(image) else image,
-            frames=tuple(own[at : at + _TASK_FRAMES]),
-        )
-        for own in files.values()
-        for image in [own[0].item.part.image]
-        for at in range(0, len(own), _TASK_FRAMES)
-    ]
+    tasks = []
+    for own in files.values():
+        path, image = own[0].item.path, own[0].item.part.image
+        for at in range(0, len(own), _TASK_FRAMES):
+            some = tuple(own[at : at + _TASK_FRAMES])
+            tasks.append(_Frames(path, image=None if is_path(image) else image, frames=some))
     failed: dict[str, str] = {}
-    crashed = "the decoder crashed, or ran out of memory"
-    with closing(
-        run.map(partial(_read, work, plane), tasks, lambda task: [crashed] * len(task.frames))
-    ) as done:
+    done = run.map(partial(_read, work, plane), tasks, lambda task: [CRASHED] * len(task.frames))
+    with closing(done):
         for task, outcomes in done:
             for frame, outcome in zip(task.frames, outcomes, strict=True):
                 if isinstance(outcome, str):
@@ -85,8 +79,6 @@ def _read(work: Callable[[Truth], Any], plane: str | None, task: _Frames, thread
     for frame in task.frames:
         try:
             outcomes.append(work(_truth(opened, frame, plane)))
-        except MissingExtra:
-            raise
         except Exception as error:
             outcomes.append(failure(task.path, error).reason)
     return outcomes
@@ -109,18 +101,19 @@ def _truth(opened: Callable[[], Resolver], frame: OutlinedFrame, plane: str | No
                     f"the mask has the shape {inside.shape}, and the image {item.shape}: match them"
                 )
             if part.region:
-                x, y, width, height = part.region
-                down, across = (
-                    area.y + np.arange(rows) * area.height / rows,
-                    area.x + np.arange(columns) * area.width / columns,
-                )
-                inside = inside & np.outer(
-                    (down >= y) & (down < y + height), (across >= x) & (across < x + width)
-                )
+                inside = inside & _in_region(part.region, area, rows, columns)
             if inside.any():
                 classes[name] = inside | classes[name] if name in classes else inside
     whole = item.part._replace(mask=None, segment=None, region=area)
     return Truth(classes, item.shape, lambda: resolve(whole).frame if tile else opened().frames[number])
+
+
+def _in_region(region: Box, area: Box, rows: int, columns: int) -> Flags:
+    """Which of the `rows` by `columns` pixels that show `area` start in `region`."""
+    x, y, width, height = region
+    down = area.y + np.arange(rows) * area.height / rows
+    across = area.x + np.arange(columns) * area.width / columns
+    return np.outer((down >= y) & (down < y + height), (across >= x) & (across < x + width))
 
 
 def _segments(part: Part, label: str | None, plane: str | None) -> list[tuple[str, str | None]]:

@@ -1,13 +1,13 @@
 """What `evaluate` returns. Scores are shares from 0 to 1, and each class is plain data."""
 
-import html
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from lmep.descriptors import Recipe, lookup
 from lmep.items import Item
+from lmep.learning import verdicts
 from lmep.learning.bootstrap import Floats, Interval
-from lmep.learning.notes import Note, percent
+from lmep.learning.notes import Note
 from lmep.text import count
 
 
@@ -164,7 +164,12 @@ class Evaluation:
     @property
     def best(self) -> Result:
         """The result with the highest precision at `n`."""
-        return max(self.results, key=lambda result: result.arp[self.n])
+        return self.ranked[0]
+
+    @property
+    def ranked(self) -> list[Result]:
+        """The results, highest precision at `n` first."""
+        return sorted(self.results, key=lambda result: -result.arp[self.n])
 
     def difference(self, descriptor: str, other: str, measure: str = "arp") -> Difference:
         """How far one descriptor is ahead of another, on the same images.
@@ -208,48 +213,7 @@ class Evaluation:
         >>> lmep.evaluate("lmep-demo/images", "lmep-demo/labels.csv", "lbp").findings()[0]
         "Retrieval with lbp: ...% of the 10 nearest hits have the query's label, ..."
         """
-        best, n, chance = self.best, self.n, percent(self.by_chance.arp[self.n])
-        retrieval = self._finding(
-            "retrieval",
-            "arp",
-            {result.descriptor: result.arp[n] for result in self.results},
-            f"of the {n} nearest hits have the query's label, where chance gives {chance}%",
-            {label: means.precision for label, means in best.by_label.items()},
-        )
-        if gain := best.gains.get("arp"):
-            retrieval += f" Learning adds {percent(gain.gain, gain.interval)} points"
-            retrieval += f" to the plain distance's {percent(gain.plain)}%."
-        if not best.classification:
-            return [retrieval]
-        accuracies = {result.descriptor: result.average_accuracy or 0 for result in self.results}
-        run = self[max(accuracies, key=accuracies.__getitem__)].classification[0]
-        cases = {"item": "images", "series": "series", "patient": "patients"}[self.per]
-        meaning = f"of held-out {cases} are labelled rightly, "
-        meaning += f"where naming the commonest label gives {percent(run.majority)}%"
-        rows = enumerate(zip(self.collection.labels, run.confusion, strict=True))
-        by_label = {label: row[at] / sum(row) for at, (label, row) in rows if sum(row)}
-        return [retrieval, self._finding("classification", "average_accuracy", accuracies, meaning, by_label)]
-
-    def _finding(
-        self, task: str, measure: str, scores: dict[str, float], meaning: str, by_label: dict[str, float]
-    ) -> str:
-        first, *others = sorted(scores, key=lambda name: -scores[name])
-        tied = [name for name in others if percent(scores[name]) == percent(scores[first])]
-        text = f"{first} leads in {task}" if others else f"{task.capitalize()} with {first}"
-        if tied:
-            text = f"{', '.join([first, *tied[:-1]])} and {tied[-1]} are level in {task}"
-        text += f": {percent(scores[first])}% {meaning}."
-        for second in [] if tied else others[:1]:
-            gap = self.difference(first, second, measure)
-            text += f" Its lead of {percent(gap.difference)} points over {second} "
-            if gap.interval:
-                verdict = "is real" if gap.interval[0] > 0 else "could be chance"
-                text += f"{verdict}: the 95% interval is {' to '.join(map(percent, gap.interval))}."
-            else:
-                text += "cannot be judged from so few groups."
-        if by_label[weakest := min(by_label, key=by_label.__getitem__)] < 0.9995:
-            text += f" The weakest class is '{weakest}', at {percent(by_label[weakest])}%."
-        return text
+        return verdicts.findings(self)
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the example queries and the cases' scores, ready for `json.dump`.
@@ -274,22 +238,4 @@ class Evaluation:
         return "\n".join([f"Evaluation of {self.collection}", *self.findings()])
 
     def _repr_html_(self) -> str:
-        rows = [["descriptor", f"precision at {self.n}", "mAP", "classifier", "accuracy", "AUC"]]
-        for result in sorted(self.results, key=lambda result: -result.arp[self.n]):
-            found = (
-                percent(result.arp[self.n], result.intervals["arp"]),
-                percent(result.map, result.intervals["map"]),
-            )
-            runs = [
-                [f"{run.classifier}, {run.split}"]
-                + [percent(getattr(run, name), run.intervals[name]) for name in ("accuracy", "auc")]
-                for run in result.classification
-            ]
-            rows += [[result.descriptor, *found, *run] for run in runs or [[]]]
-        table = "".join(_tagged("td", row[: len(rows[1])]).join(["<tr>", "</tr>"]) for row in rows)
-        words = _tagged("p", [f"{self.collection} In per cent, with 95% intervals.", *self.findings()])
-        return f"{words}<table>{table}</table><ul>{_tagged('li', [note.text for note in self.notes])}</ul>"
-
-
-def _tagged(tag: str, texts: list[str]) -> str:
-    return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+        return verdicts.for_notebook(self)

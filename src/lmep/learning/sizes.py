@@ -11,8 +11,9 @@ from lmep.descriptors import Recipe, lookup
 from lmep.descriptors.calibration import spread
 from lmep.errors import LmepError
 from lmep.items import Item
-from lmep.reading import Box, FrameInfo
+from lmep.reading import FrameInfo
 
+DEPTHS = {True: "8-bit", False: "high-depth"}  #: by `Item.eight_bit`
 _PATCH_SIDE = 256  # the longest side of what is taken for a piece of an image
 _MANY_TIMES = 8  # in area
 
@@ -37,10 +38,14 @@ def typical_spacing(items: Sequence[Item]) -> float | None:
 def in_colour(collection: Collection) -> bool | None:
     """Whether the images were in colour, as their vectors show; None for a descriptor that does not."""
     hues = [column.startswith("red") for column in lookup(collection.recipe.descriptor).columns()]
-    rows = spread(range(len(collection)), 200)
-    return (
-        mostly((np.abs(collection.vectors[rows][:, hues]).max(axis=1) > 1e-3).tolist()) if any(hues) else None
-    )
+    if not any(hues):
+        return None
+    sample = collection.vectors[spread(range(len(collection)), 200)]
+    return mostly((np.abs(sample[:, hues]).max(axis=1) > 1e-3).tolist())
+
+
+def all_deep(depths: Sequence[str]) -> bool:
+    return DEPTHS[True] not in depths
 
 
 def mostly(flags: Sequence[object]) -> bool | None:
@@ -80,11 +85,6 @@ def described_size(image: Item | FrameInfo, region: Sequence[int] | None, recipe
     return rows, columns
 
 
-def box_of(item: Item) -> Box | None:
-    """Its region, unless that is in the pixels of a slide, of which its frame is the tile."""
-    return None if item.part.tile else item.region
-
-
 def _size(item: Item, recipe: Recipe) -> Sequence[float]:
     if item.part.tile:
         return item.shape
@@ -92,4 +92,4 @@ def _size(item: Item, recipe: Recipe) -> Sequence[float]:
         view = item.view(recipe.plane)
         box = recipe.patch(view.frame, view.mask, view.region).box
         return box.height, box.width
-    return described_size(item, box_of(item), recipe)
+    return described_size(item, item.region, recipe)

@@ -9,13 +9,14 @@ Names = str | Sequence[str] | None
 
 CLASSIFIERS = ("kernel", "linear", "knn", "bnn", "rbf")
 DEFAULT_CLASSIFIER = CLASSIFIERS[0]
+DEFAULT_SPLIT = "75/25"
 
 
 @dataclass(frozen=True)
 class Suite:
     descriptors: tuple[str, ...]
     classifiers: tuple[str, ...] = (DEFAULT_CLASSIFIER,)
-    splits: tuple[str, ...] = ("75/25",)
+    splits: tuple[str, ...] = (DEFAULT_SPLIT,)
     extra_classifiers: dict[str, tuple[str, ...]] = field(default_factory=dict)  #: by descriptor
 
 

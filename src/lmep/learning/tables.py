@@ -76,10 +76,12 @@ def predictions(evaluation: Evaluation) -> Table:
 
 
 def _retrieval(evaluation: Evaluation, result: Result) -> dict[str, Any]:
-    n, row = (
-        evaluation.n,
-        {"descriptor": result.descriptor, "length": result.length, "distance": result.distance},
-    )
+    n = evaluation.n
+    row: dict[str, Any] = {
+        "descriptor": result.descriptor,
+        "length": result.length,
+        "distance": result.distance,
+    }
     row |= {"seconds_per_image": result.seconds_per_image, "protocol": evaluation.protocol, "n": n}
     for name, value in ("arp", result.arp[n]), ("arr", result.arr[n]), ("map", result.map):
         row |= _bounded(name, value, result.intervals[name])

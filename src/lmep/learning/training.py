@@ -4,16 +4,17 @@ import logging
 from typing import Any
 
 from lmep import distances
-from lmep.batch import RecipeOptions, Sources
-from lmep.batch.keywords import pick
-from lmep.descriptors import Recipe, lookup
+from lmep.batch import Sources
+from lmep.batch.keywords import recipe_of
+from lmep.descriptors import lookup
 from lmep.learning import caveats, classifiers
+from lmep.learning.collecting import is_described
 from lmep.learning.from_masks import check_from_masks, train_from_masks
-from lmep.learning.labelled import gather, is_described
-from lmep.learning.model import DEPTHS, Model
+from lmep.learning.labelled import gather
+from lmep.learning.model import Model
 from lmep.learning.notes import Notes, listed
 from lmep.learning.points import Points, Space
-from lmep.learning.sizes import in_colour, largest_patch, typical_size, typical_spacing
+from lmep.learning.sizes import DEPTHS, in_colour, largest_patch, typical_size, typical_spacing
 from lmep.learning.suites import DEFAULT_CLASSIFIER, check_classifier, check_seed
 
 log = logging.getLogger("lmep")
@@ -36,7 +37,7 @@ def train(
     Parameters
     ----------
     source : Collection, Index, or what `lmep.features` takes
-        A Collection or an Index gives its own vectors, and nothing is decoded.
+        A Collection or an Index gives its own vectors. Pixels are read only to find copies.
     labels : path or table, optional
         A label table. Without any labels, the first-level subfolders are the labels.
     descriptor : str, optional
@@ -72,7 +73,7 @@ def train(
         return train_from_masks(source, seed, steps, options | {"labels": labels})
     if descriptor is None and is_described(source):
         descriptor = source.recipe.descriptor
-    recipe = Recipe.of(descriptor=descriptor, **pick(options, RecipeOptions))
+    recipe = recipe_of(options, descriptor)
     kind = lookup(recipe.descriptor)
     distances.check(distance or kind.distance, kind.histogram)
     check_classifier(classifier)

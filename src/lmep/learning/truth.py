@@ -85,10 +85,8 @@ class GroundTruth:
 
     def apart(self, rows: Numbers, others: Numbers) -> Numbers:
         """The `rows` that share neither a group nor their pixels with any of `others`."""
-        near = np.isin(self.groups[rows], self.groups[others]) | np.isin(
-            self.contents[rows], self.contents[others]
-        )
-        return rows[~near]
+        same_group, same_pixels = (np.isin(each[rows], each[others]) for each in (self.groups, self.contents))
+        return rows[~(same_group | same_pixels)]
 
     def candidates(self, protocol: Protocol) -> tuple[Numbers, Numbers]:
         """For each query, how many items could be returned, and how many of those have its label."""

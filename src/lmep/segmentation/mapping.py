@@ -15,7 +15,7 @@ from lmep.dense.slide_map import Block, SlideMap
 from lmep.dense.whole import cleared, joined
 from lmep.dense.within import by_frame
 from lmep.drawing.display import ct_window, picture
-from lmep.errors import LmepError, MissingExtra
+from lmep.errors import LmepError
 from lmep.items import Skipped
 from lmep.reading import Box, Frames
 from lmep.reading.memory import to_frame
@@ -166,8 +166,6 @@ def _failures(mapped: Mapped, path: str) -> Iterator[None]:
     """An error in the block is named among what was skipped, and the run goes on."""
     try:
         yield
-    except MissingExtra:
-        raise
     except Exception as error:
         mapped.skipped.append(failure(path, error))
 
