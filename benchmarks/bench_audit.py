@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from functools import partial
 from unittest import mock
 
@@ -16,7 +15,7 @@ import psutil
 
 import lmep
 from benchmarks.harness import DATA, Figure, command, duration
-from lmep.learning import labelled
+from lmep.learning import collecting, known_copies, labelled
 
 CLEANVISION = """
 import sys
@@ -53,14 +52,21 @@ def take_turns(*works, rounds=2):
 
 def without_copies(work):
     """`work`, with the search for near copies taken out."""
-    describe = labelled.describe_sources
-    with ExitStack() as patches:
-        for name, stand_in in {
-            "describe_sources": lambda *given, **keep: describe(*given),
-            "_copies": lambda _, rows, items, *rest: ({item.id: item.digest for item in items}, set()),
-        }.items():
-            patches.enter_context(mock.patch.object(labelled, name, stand_in))
+    describe = collecting.describe_sources
+
+    def exact_only(collection, *rest):
+        return {item.id: item.digest for item in collection.items}, set()
+
+    with (
+        mock.patch.object(collecting, "describe_sources", lambda *given, **keep: describe(*given)),
+        mock.patch.object(labelled, "copies_in", exact_only),
+    ):
         work()
+
+
+def first_evaluation(index):
+    (index.folder / known_copies.FILE).unlink(missing_ok=True)
+    lmep.evaluate(index)
 
 
 def added(name, work, rounds=2):
@@ -89,4 +95,6 @@ def run():
         yield added(f"`train` on {name}", partial(lmep.train, source, table))
         with tempfile.TemporaryDirectory() as folder, lmep.Index(folder) as index:
             index.add(source, labels=table)
-            yield added(f"`evaluate` of its index, {name}", partial(lmep.evaluate, index))
+            yield added(f"The first `evaluate` of its index, {name}", partial(first_evaluation, index))
+            lmep.evaluate(index)
+            yield added(f"A later `evaluate` of its index, {name}", partial(lmep.evaluate, index))

@@ -5,12 +5,12 @@ known by how it begins, so it may be moved or copied. The files of a `Folder`, a
 edit, are known by their checksums.
 """
 
+import hashlib
 import json
 import os
 import re
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -94,7 +94,7 @@ def writing(path: PathLike, kind: Kind, *, force: bool = False) -> Iterator[Path
         yield scratch
         _check_replaceable(Path(path), kind, force, ())  # a file may have come during a long run
         if kind.editable:
-            _enlist(Path(path).parent, kind.name, scratch.name, _checksum(scratch))
+            _enlist(Path(path).parent, kind.name, scratch.name, checksum(scratch))
         os.replace(scratch, path)
 
 
@@ -132,7 +132,7 @@ class Folder:
             known = self._written.get(Path(name).as_posix(), set())
 
             def recognises(path: Path, known: set[str] = known) -> bool:
-                return _checksum(path) in known if known else bool(self._unlisted and self._unlisted(path))
+                return checksum(path) in known if known else bool(self._unlisted and self._unlisted(path))
 
             _check_replaceable(
                 self.path / name, Kind(f"part of {self._kind}", recognises), self._force, self._inputs
@@ -145,13 +145,21 @@ class Folder:
         path.parent.mkdir(parents=True, exist_ok=True)
         with _scratch(path) as scratch:
             yield scratch
-            checksum = _checksum(scratch)
-            if not (path.is_file() and _checksum(path) == checksum):  # else nothing can be lost
+            own = checksum(scratch)
+            if not (path.is_file() and checksum(path) == own):  # else nothing can be lost
                 self.check(name)
-            if checksum not in (known := self._written.setdefault(name, set())):
-                known.add(checksum)
-                _enlist(self.path, self._kind, name, checksum)
+            if own not in (known := self._written.setdefault(name, set())):
+                known.add(own)
+                _enlist(self.path, self._kind, name, own)
             os.replace(scratch, path)
+
+
+def checksum(path: PathLike) -> str:
+    """The SHA-256 of a file in hexadecimal, or '' if there is no such file."""
+    if not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _listed(folder: Path, kind: str) -> dict[str, set[str]]:
@@ -160,15 +168,15 @@ def _listed(folder: Path, kind: str) -> dict[str, set[str]]:
     with suppress(FileNotFoundError), (folder / Folder.LIST).open("rb") as lines:
         for line in lines:
             with suppress(ValueError, TypeError):  # a line that a crash cut short
-                listed_kind, name, checksum = json.loads(line)
+                listed_kind, name, own = json.loads(line)
                 if listed_kind == kind:
-                    written.setdefault(name, set()).add(checksum)
+                    written.setdefault(name, set()).add(own)
     return written
 
 
-def _enlist(folder: Path, kind: str, name: str, checksum: str) -> None:
+def _enlist(folder: Path, kind: str, name: str, own: str) -> None:
     with (folder / Folder.LIST).open("ab", buffering=0) as lines:
-        lines.write(json.dumps([kind, name, checksum]).encode() + b"\n")
+        lines.write(json.dumps([kind, name, own]).encode() + b"\n")
 
 
 def _check_replaceable(path: Path, kind: Kind, force: bool, inputs: Iterable[object]) -> None:
@@ -194,7 +202,7 @@ def _check_replaceable(path: Path, kind: Kind, force: bool, inputs: Iterable[obj
 def _recognised(path: Path, kind: Kind) -> bool:
     try:
         return kind.recognises(path) and (
-            not kind.editable or _checksum(path) in set().union(*_listed(path.parent, kind.name).values())
+            not kind.editable or checksum(path) in set().union(*_listed(path.parent, kind.name).values())
         )
     except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
         return False
@@ -207,14 +215,6 @@ def _lies_in(path: Path, folders: list[PathLike]) -> bool:
 
 def _paths(inputs: Iterable[object]) -> list[PathLike]:
     return [os.path.expanduser(each) for each in inputs if isinstance(each, str | os.PathLike)]
-
-
-def _checksum(path: Path) -> str:
-    crc = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            crc = zlib.crc32(block, crc)
-        return f"{file.tell()}:{crc:08x}"
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import csv
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -69,16 +70,57 @@ def test_evaluate_and_train_keep_copies_on_one_side(folder, caplog):
     assert sum(model.labels.values()) == 62 - 3 - 1  # nor image 2, whose copy is tested
 
 
-def test_an_index_decodes_only_candidates(folder, caplog, monkeypatch):
-    decoded, view = [], Item.view
-    monkeypatch.setattr(Item, "view", lambda item, *a, **k: decoded.append(item) or view(item, *a, **k))
-    with lmep.Index(folder / "index") as index:
+@pytest.fixture
+def decoded(monkeypatch):
+    seen, view = [], Item.view
+    monkeypatch.setattr(Item, "view", lambda item, *a, **k: seen.append(item) or view(item, *a, **k))
+    return seen
+
+
+def groups(source, **options):
+    return lmep.evaluate(source, classifiers="none", **options).collection.groups
+
+
+@pytest.mark.parametrize("kind", ["index", "collection"])
+def test_rare_copies_that_the_vectors_miss_are_kept_apart_and_sought_once(folder, texture, decoded, kind):
+    turned = Image.fromarray(texture(6, 100, 1.2)).rotate(35, Image.Resampling.BICUBIC)
+    turned.save(folder / "scans/60.jpg", quality=95)
+    Image.fromarray(np.uint8(255 * (texture(2, 100, 1.2) / 255) ** 2.5)).save(folder / "scans/61.png")
+    with lmep.Index(folder / "index", "inth") as index:
         index.add(folder / "scans", labels=folder / "labels.csv")
-        assert lmep.evaluate(index, classifiers="none").collection.groups == 60
-        assert 4 <= len(decoded) < 31
+        source = index if kind == "index" else index.collection()
+        assert sum(lmep.train(source).labels.values()) == 62 - 3 - 1  # nor image 2, whose copy is tested
+        assert (groups(source), groups(source), len(decoded)) == (60, 60, 62)
+
+
+def test_an_index_seeks_copies_again_when_its_items_change(folder, texture, decoded):
+    with lmep.Index(folder / "index", "lbp") as index:
+        index.add(folder / "scans", labels=folder / "labels.csv")
+        assert (groups(index), groups(index, where={"split": "train"}), groups(index)) == (60, 58, 60)
+        (index.folder / "copies.json").write_text('{"cut sho')
+        assert groups(index) == 60
+        Image.fromarray(texture(99, 100)).save(folder / "scans/61.png")
+        index.add(folder / "scans")
+        assert not (index.folder / "copies.json").exists()
+        assert groups(index) == 61
         shutil.rmtree(folder / "scans")
-        assert lmep.evaluate(index, classifiers="none").collection.groups == 62
-    assert "only exact copies" in caplog.text
+        assert groups(index) == 61
+
+
+def test_an_index_whose_sources_are_away_says_so_and_seeks_copies_when_they_are_back(folder, caplog):
+    with lmep.Index(folder / "index", "lbp") as index:
+        index.add(folder / "scans", labels=folder / "labels.csv")
+        (folder / "scans").rename(folder / "away")
+        assert groups(index) == 62
+        assert "only exact copies" in caplog.text
+        (folder / "away").rename(folder / "scans")
+        assert groups(index) == 60
+
+
+def test_training_with_nothing_to_test_decodes_only_candidates(folder, decoded):
+    (table := folder / "labels.csv").write_text(table.read_text().replace("test", "train"))
+    assert sum(lmep.train(lmep.features(folder / "scans", labels=table)).labels.values()) == 62
+    assert 4 <= len(decoded) < 31
 
 
 def test_the_ways_of_a_large_collection_find_the_same(folder, monkeypatch):

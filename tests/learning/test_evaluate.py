@@ -9,7 +9,7 @@ import pytest
 import lmep
 from lmep.descriptors import lookup
 from lmep.errors import BadOption, LmepError
-from lmep.learning.labelled import folder_label
+from lmep.learning.folder_labels import folder_label
 from lmep.learning.suites import SUITES
 from tests.learning.textures import LABELS, read_table, save, texture, write_table
 
@@ -238,6 +238,45 @@ def test_a_table_is_used_only_when_named(cli, textures):
     assert outcome.status == 1
     assert "'images' names a kind of file" in outcome.err
     assert "labels.csv" in outcome.err
+
+
+def beside_the_classes(folder, **changes):
+    """The table of `folder`, saved among its class folders."""
+    rows = [row | {"path": row["path"].removeprefix("images/")} for row in read_table(folder / "labels.csv")]
+    return write_table(folder / "images/labels.csv", [row | changes for row in rows])
+
+
+def test_an_unnamed_table_gives_its_groups_and_nothing_else(folder):
+    source, named = folder / "images", evaluate(folder, classifiers="none")
+    assert lmep.evaluate(source, None, "lbp", classifiers="none").collection.groups == named.collection.images
+    table = beside_the_classes(folder, label="other", split="test", region="no box")
+    with lmep.Index(folder / "index", "lbp") as index:
+        index.add(source)
+        for each in source, index:
+            found = lmep.evaluate(each, None, "lbp", classifiers="none")
+            assert (found.collection.groups, found.collection.labels) == (6, named.collection.labels)
+            assert lmep.train(each, None, "lbp").labels == named.collection.labels
+    assert len({item.patient for item in lmep.audit(source, "lbp").collection.items}) == 6
+    write_table(table, read_table(table)[1:])
+    found = lmep.evaluate(source, None, "lbp", classifiers="none").collection
+    assert (found.groups, found.images) == (7, named.collection.images)
+
+
+def test_groups_that_repeat_the_classes_of_an_unnamed_table_are_no_patients(folder):
+    write_table(folder / "images/labels.csv", [{"path": label, "group": label} for label in LABELS])
+    found = lmep.evaluate(folder / "images", None, "lbp", classifiers="none").collection
+    assert found.groups == found.images
+
+
+def test_an_unnamed_table_stops_a_run_only_if_it_has_groups_that_cannot_be_read(folder):
+    table = folder / "images/labels.csv"
+    for text in "", "notes", "path,label\ngrain/00.png,é\ngrain/00.png,b":
+        table.write_text(text, "cp1252")
+        assert lmep.train(folder / "images", None, "lbp").labels.keys() == set(LABELS)
+    for text, cause in {"00.png,é": "not UTF-8", "00.png,a\ngrain/00.png,b": "is also on line 2"}.items():
+        table.write_text(f"path,group\ngrain/{text}", "cp1252")
+        with pytest.raises(LmepError, match=cause):
+            lmep.train(folder / "images", None, "lbp")
 
 
 NOT_CLASSES = """images imagesTr DICOM train Test val fold_1 sub-01 sub-control01 Patient_07 case003 P001

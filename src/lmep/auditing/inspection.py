@@ -17,7 +17,9 @@ from lmep.batch.run import Run
 from lmep.descriptors import Recipe, lookup
 from lmep.errors import LmepError
 from lmep.items import Item
-from lmep.learning.labelled import collect, folder_label, is_described, spelled_alike
+from lmep.learning.collecting import collect, is_described
+from lmep.learning.folder_labels import folder_label, with_listed_groups
+from lmep.learning.labelled import spelled_alike
 from lmep.learning.notes import Notes
 from lmep.text import count
 from lmep.vectors.graph import condensed
@@ -60,7 +62,7 @@ def audit(source: Any, descriptor: str | None = None, **options: Unpack[Options]
         raise LmepError("there is no image to audit: check the path and the filters")
     items = list(collection.items)
     if options.get("labels") is None and not any(item.label for item in items):
-        items = _with_folder_labels(items, collection.sources)
+        items = with_listed_groups(_with_folder_labels(items, collection.sources), collection.sources)
     collection = replace(collection, items=(items := spelled_alike(items)))
 
     copies = find_copies(collection, Run.of(options))

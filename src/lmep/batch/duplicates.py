@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -51,13 +50,13 @@ class Copies:
 
 
 def find_copies(
-    collection: Collection, run: Run, *, across_patients: bool = False, thorough: bool = False
+    collection: Collection, run: Run, *, across_patients: bool = False, quick: bool = False
 ) -> Copies:
     """Compare the pixels of all images.
 
     `across_patients` is all that a split needs, and quicker. Near copies within a patient are not sought.
-    Without keypoints at hand it looks only at the images that the vectors propose, unless it is `thorough` or
-    copies prove rife.
+    `quick` looks only at the images that the vectors propose, unless copies prove rife. That misses most rare
+    copies that were turned or put through another window, so no figure may rest on it.
     """
     items, recipe = list(collection.items), collection.recipe
     keys = [key_of(item) for item in items]
@@ -68,8 +67,7 @@ def find_copies(
     thumbnails = kept if kept.complete else Thumbnails()
     # Boxes round two lesions of one patient may well overlap.
     owners = patients if across_patients or recipe.lesions else np.arange(len(items))
-    choosy = across_patients and not (kept.complete or thorough)
-    pairs, close = _neighbours(collection, firsts, owners, choosy)
+    pairs, close = _neighbours(collection, firsts, owners, quick)
 
     def among(rows: Numbers) -> Copies:
         missing = [row for row in rows if keys[row] not in thumbnails.numbers]
@@ -80,7 +78,7 @@ def find_copies(
         groups = numbered(np.where(seen < 0, -1 - exact, linked[seen]).tolist())
         return Copies(exact, groups, seen, thumbnails, int(np.isin(exact, exact[rows])[seen < 0].sum()))
 
-    if choosy:
+    if quick:
         found = among(close)
         if np.count_nonzero(found.near) < max(_RIFE * len(items), 6):
             return found
@@ -108,10 +106,10 @@ def scan_of(item: Item) -> tuple[str, Hashable]:
 
 
 def _neighbours(
-    collection: Collection, rows: Numbers, owners: Numbers, choosy: bool
+    collection: Collection, rows: Numbers, owners: Numbers, quick: bool
 ) -> tuple[Numbers, Numbers]:
     """Pairs of these rows whose vectors are near, and the rows of the pairs that are strikingly so."""
-    if len(np.unique(owners[rows])) < 2 or (len(rows) > _MOST_FOR_VECTORS and not choosy):
+    if len(np.unique(owners[rows])) < 2 or (len(rows) > _MOST_FOR_VECTORS and not quick):
         return np.empty((0, 2), np.intp), rows[:0]
     points = condensed(collection.vectors, 128, root=lookup(collection.recipe.descriptor).histogram)[rows]
     near, distances = neighbour_graph(points, _NEIGHBOURS, owners[rows])
@@ -128,8 +126,6 @@ def _link(
     """The group of each thumbnail, and then one more value, which stands for the rows that have none."""
     if len(thumbnails) < 2:
         return np.arange(len(thumbnails) + 1, dtype=np.int32)
-    from loky import cpu_count
-
     from lmep.copies.linking import link
 
     numbers, rows = np.unique(seen, return_index=True)
@@ -146,8 +142,8 @@ def _link(
     sections[numbers] = (sections[numbers] | volumes | np.isin(modalities, _SECTIONS)) & (modalities != "US")
     groups = Groups(scans, slices, sections)
     neighbours = seen[pairs][(seen[pairs] >= 0).all(axis=1)].astype(np.int32)
-    with ThreadPoolExecutor(min(run.jobs or cpu_count(), _THREADS)) as pool:
-        link(thumbnails, groups, neighbours, lambda pairs: np.not_equal(*whose[pairs.T]), pool)
+    threads = min(run.threads, _THREADS)
+    link(thumbnails, groups, neighbours, lambda pairs: np.not_equal(*whose[pairs.T]), threads)
     return np.append(groups.of, np.int32(-1))
 
 

@@ -5,7 +5,6 @@ the frame is a copy. So sections through a body must agree in their finest detai
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from lmep.copies.grouping import Groups
 from lmep.copies.proposals import FEWEST, LOOKS_ALIKE, Proposal, partners, propose
 from lmep.copies.thumbnails import SIDE, Thumbnails
 from lmep.kernels.poses import Rows
+from lmep.workers.threads import in_threads
 
 # Of `Agreement.fine`:
 _SAME = 0.93  # CT slices 1.25 mm apart reach 0.88
@@ -48,23 +48,23 @@ def link(
     groups: Groups,
     neighbours: Rows,
     wanted: Callable[[Rows], NDArray[np.bool_]],
-    pool: Executor,
+    threads: int,
 ) -> None:
     """Join the copies in `groups`. `neighbours` are more pairs to try; `wanted` picks among all."""
     open_rows = np.diff(thumbnails.keypoints()[0]) > 0
     neighbours = neighbours[open_rows[neighbours].all(axis=1)]
     tried, matches, digits = np.empty(0, np.int64), list[_Match](), np.array([len(thumbnails), 1], np.int64)
-    judge = _Judge(thumbnails, groups, pool)
+    judge = _Judge(thumbnails, groups, threads)
     # An image's closest copies take all its votes, so it searches again without those that it has found.
     for attempt in range(_ROUNDS):
         if not open_rows.any():
             break
         before = groups.sizes()
-        pairs = np.concatenate([partners(thumbnails, groups, attempt, pool), neighbours])
+        pairs = np.concatenate([partners(thumbnails, groups, attempt, threads), neighbours])
         pairs = np.sort(pairs[open_rows[pairs].any(axis=1) & wanted(pairs)], axis=1)
         pairs = np.stack(np.divmod(np.setdiff1d(pairs @ digits, tried), len(thumbnails)), axis=1)
         proposals = propose(
-            thumbnails, pairs[np.not_equal(*groups.of[pairs.T])].astype(np.int32, order="C"), pool
+            thumbnails, pairs[np.not_equal(*groups.of[pairs.T])].astype(np.int32, order="C"), threads
         )
         tried = np.append(
             tried, np.array([each.pair for each in proposals], np.int64).reshape(-1, 2) @ digits
@@ -80,14 +80,14 @@ def link(
 class _Judge:
     thumbnails: Thumbnails
     groups: Groups
-    pool: Executor
+    threads: int
 
     def join_same(self, proposals: list[Proposal]) -> Iterator[_Match]:
         """Join the pairs whose finest detail agrees. Yields all that agree at all."""
         for start in range(0, len(proposals), _BATCH):
             batch = list(filter(self._worth_a_look, proposals[start : start + _BATCH]))
             for (pair, _, support, _), found in zip(
-                batch, list(self.pool.map(self._measure, batch)), strict=True
+                batch, list(in_threads(self._measure, batch, self.threads)), strict=True
             ):
                 # Where only the rim agrees, it is a screen's text and scales that two scans share.
                 if found.central < max(_MIDDLE, found.best - _RIM):

@@ -1,6 +1,5 @@
 """Propose the pairs whose pixels are worth comparing, in time that grows with the number of images."""
 
-from concurrent.futures import Executor
 from functools import cache
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from lmep.copies.grouping import Groups
 from lmep.copies.thumbnails import Thumbnails
 from lmep.kernels.planes import Floats
 from lmep.kernels.poses import Rows, elect, find_poses, match_sorted, sort_keys
+from lmep.workers.threads import in_threads
 
 FEWEST = 4  #: keypoints that must agree on a pose; strangers often have 3
 _ORDERS = 16  # each sorts the signatures by other bits
@@ -28,7 +28,7 @@ class Proposal(NamedTuple):
     gap: int  #: the bits in which the signatures of the whole images differ
 
 
-def partners(thumbnails: Thumbnails, groups: Groups, attempt: int, pool: Executor) -> Rows:
+def partners(thumbnails: Thumbnails, groups: Groups, attempt: int, threads: int) -> Rows:
     """Each image beside the few of other groups and scans in which most of its keypoints match best."""
     sets = np.stack([groups.of, groups.scans, groups.slices], axis=1)
     starts, signatures, _ = thumbnails.keypoints()
@@ -44,8 +44,8 @@ def partners(thumbnails: Thumbnails, groups: Groups, attempt: int, pool: Executo
         return best, gaps
 
     orders = range(attempt * _ORDERS, (attempt + 1) * _ORDERS, 2 if attempt else 1)
-    each = pool.map if len(signatures) < _MOST_AT_ONCE else map
-    (best, gaps), (other, other_gaps) = each(search, (orders[::2], orders[1::2]))
+    threads = threads if len(signatures) < _MOST_AT_ONCE else 1
+    (best, gaps), (other, other_gaps) = in_threads(search, (orders[::2], orders[1::2]), threads)
     np.copyto(best, other, where=other_gaps < gaps)
     np.minimum(gaps, other_gaps, out=gaps)
     elected = np.empty((len(thumbnails), _PARTNERS), np.int32)
@@ -56,17 +56,16 @@ def partners(thumbnails: Thumbnails, groups: Groups, attempt: int, pool: Executo
     return np.stack([rows, elected[rows, ranks]], axis=1).astype(np.int32)
 
 
-def propose(thumbnails: Thumbnails, pairs: Rows, pool: Executor) -> list[Proposal]:
+def propose(thumbnails: Thumbnails, pairs: Rows, threads: int) -> list[Proposal]:
     """The likely pairs with their poses, the best supported first. Each image must have keypoints."""
     starts, signatures, places = thumbnails.keypoints()
     poses, support = np.zeros((len(pairs), 2, 3), np.float32), np.empty(len(pairs), np.int32)
     parts = [slice(start, start + _CHUNK) for start in range(0, len(pairs), _CHUNK)]
-    list(
-        pool.map(
-            lambda some: find_poses(pairs[some], starts, signatures, places, poses[some], support[some]),
-            parts,
-        )
-    )
+
+    def pose(some: slice) -> None:
+        find_poses(pairs[some], starts, signatures, places, poses[some], support[some])
+
+    list(in_threads(pose, parts, threads))
     first, second = signatures[starts[pairs.T]].view(np.uint64)
     gaps = np.bitwise_count(first ^ second).astype(np.int32)
     alike = (gaps <= LOOKS_ALIKE) & _leading(pairs, 64 - gaps, 1.0)

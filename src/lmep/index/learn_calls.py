@@ -14,6 +14,7 @@ from lmep.index.snapshot import Snapshot
 from lmep.index.writer import writing
 from lmep.items import Item
 from lmep.learning.marks import most_instructive
+from lmep.output import checksum
 from lmep.reading import Where
 
 if TYPE_CHECKING:
@@ -131,12 +132,8 @@ def status(snapshot: Snapshot) -> dict[str, Any] | None:
     if not (kinds := learned.facts(snapshot.sql)):
         return None
     for kind, facts in kinds.items():
-        now = (
-            learned.checksum(facts["table"])
-            if "table" in facts
-            else label_listing.fingerprints(snapshot)[kind]
-        )
-        facts["stale"] = now not in (facts.pop("labels"), None)
+        now = checksum(facts["table"]) if "table" in facts else label_listing.fingerprints(snapshot)[kind]
+        facts["stale"] = now not in (facts.pop("labels"), "")
     first, *others = kinds.values()
     return first | {
         "stale": any(facts["stale"] for facts in kinds.values()),

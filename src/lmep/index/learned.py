@@ -2,12 +2,10 @@
 
 import io
 import json
-import os
 import sqlite3
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from xxhash import xxh3_64
 
 if TYPE_CHECKING:
     from lmep.learning.detector import Detector
@@ -41,14 +39,6 @@ def facts(sql: sqlite3.Connection) -> dict[str, dict[str, Any]]:
     return {
         kind: json.loads(text) for kind, text in sql.execute("SELECT kind, facts FROM learned ORDER BY kind")
     }
-
-
-def checksum(path: str) -> str | None:
-    """Of a label table; None if it has gone."""
-    if not os.path.isfile(path):
-        return None
-    with open(path, "rb") as file:
-        return xxh3_64(file.read()).hexdigest()
 
 
 def _arrays(sql: sqlite3.Connection, kind: str) -> dict[str, dict[str, Any]]:

@@ -24,6 +24,7 @@ from lmep.learning.networks import balanced_sample
 from lmep.learning.points import Points, Space
 from lmep.learning.relabelling import relabel
 from lmep.learning.truth import GroundTruth
+from lmep.output import checksum
 from lmep.reading import is_path
 
 _MOST_TEACHERS, _MOST_VALUES = 20_000, 1 << 25
@@ -81,7 +82,7 @@ def _lessons(snapshot: Snapshot, reader: Reader, options: Mapping[str, Any]) -> 
     origins: dict[str, dict[str, Any]]
     if table is not None:
         path = os.path.abspath(os.path.expanduser(table)) if is_path(table) else ""
-        origins = {kind: {"table": path, "labels": learned.checksum(path)} for kind in ("items", "regions")}
+        origins = {kind: {"table": path, "labels": checksum(path)} for kind in ("items", "regions")}
         listed, outlines = relabel(everything, options)
         teachers = listed.take([bool(item.label) for item in listed.items])
         numbers: Any = np.unique([item.label or "" for item in teachers.items], return_inverse=True)[1]

@@ -23,6 +23,7 @@ from lmep.index.generation import Generation
 from lmep.index.learned import load_metric
 from lmep.index.roots import Roots
 from lmep.index.snapshot import Reader
+from lmep.learning import known_copies
 from lmep.reading.identity import Identity
 from lmep.regions.storage import RegionCodes
 
@@ -231,6 +232,7 @@ class Writer:
         self.sql.execute(
             "DELETE FROM sources WHERE id > 0 AND NOT EXISTS (SELECT 1 FROM files WHERE source = sources.id)"
         )
+        (self._reader.folder / known_copies.FILE).unlink(missing_ok=True)
         self.sql.execute("UPDATE state SET untidy = 0")
 
     def _compact(self) -> None:

@@ -14,7 +14,8 @@ from lmep.descriptors import Recipe
 from lmep.descriptors.calibration import spread
 from lmep.errors import BadOption, LmepError
 from lmep.items import Item
-from lmep.learning.labelled import is_described
+from lmep.learning.collecting import is_described
+from lmep.learning.folder_labels import with_listed_groups
 from lmep.learning.notes import Notes
 from lmep.reading import Box, Part, is_path, pair_masks, walk
 from lmep.reading.slides.tiles import SIDE, Tile, Tiling, tissue_tiles
@@ -44,6 +45,8 @@ def find_outlined(
     )
     if failed := [f"{skip.path}: {skip.reason}" for skip in found.skipped if skip.kind == "failed"]:
         notes.add(f"Skipped: {count(len(failed), 'file')} that gave an error.", failed)
+    if options.get("labels") is None:
+        found = replace(found, items=with_listed_groups(list(found.items), found.sources))
     paired = defaultdict(list)
     if any(item.mask is None for item in found.items):
         listings = (listing for root in found.sources for listing in walk(root))

@@ -25,13 +25,14 @@ class Sheet(NamedTuple):
     delimiter: str = ""
 
 
-def grids_of_file(path: str) -> list[Sheet]:
+def grids_of_file(path: str, errors: str = "strict") -> list[Sheet]:
+    """`errors` says what becomes of bytes that are not UTF-8, as for `open`."""
     try:
         with open(path, "rb") as file:
             data = file.read()
         if data.startswith(_WORKBOOK):
             return _sheets(path, data)
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").readlines()
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors).readlines()
     except OSError as error:
         raise LmepError(f"cannot read the label table {path}: {str(error.strerror).lower()}") from error
     except UnicodeDecodeError as error:
