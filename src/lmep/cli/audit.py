@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from lmep.cli import options, terminal
 from lmep.cli.inputs import source_or_index, start_workers
@@ -17,9 +17,7 @@ _SHOWN = 3
 
 @options.takes(options.RECIPE, options.SELECTION, options.RUN)
 def audit(
-    sources: Annotated[
-        list[str] | None, Argument(metavar="SOURCE", help="Files, folders or DICOMweb URLs.")
-    ] = None,
+    sources: options.SourcesOrIndex = None,
     index: Annotated[Path | None, Option(metavar="DIR", help="Audit this index's items instead.")] = None,
     report: Annotated[
         Path | None, Option(metavar="HTML", help="Write a report with the pictures and a map.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from lmep.cli import options, terminal
-from lmep.cli.inputs import FromMasks, IndexInstead, LabelledSource, Steps, source_or_index, start_workers
+from lmep.cli.inputs import source_or_index, start_workers
 from lmep.errors import BadOption
 from lmep.learning.suites import CLASSIFIERS
 from lmep.output import REPORT, check
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 @options.takes(options.RECIPE, options.SELECTION, options.RUN)
 def evaluate(
-    source: LabelledSource = None,
-    index: IndexInstead = None,
+    source: options.LabelledSource = None,
+    index: options.IndexInstead = None,
     descriptor: Annotated[
         list[str] | None,
         Option(metavar="SPEC", help="Repeatable. Without it: the default descriptor, lbp, lmep and hybrid."),
@@ -51,8 +51,8 @@ def evaluate(
     n: Annotated[int, Option("-n", metavar="N", help="The number of hits behind the headline figures.")] = 10,
     distance: options.Distance = None,
     seed: options.Seed = 0,
-    from_masks: FromMasks = False,
-    steps: Steps = None,
+    from_masks: options.FromMasks = False,
+    steps: options.Steps = None,
     report: Annotated[Path | None, Option(metavar="HTML", help="Write a self-contained report.")] = None,
     report_images: Annotated[
         bool, Option("--report-images", help="Put a sample of each class, and its hits, in the report.")

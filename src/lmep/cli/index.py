@@ -53,10 +53,9 @@ def index(
             if in_vain := new and not report.found_images:
                 opened.discard_if_empty()  # or it would hold the next try to these options
             totals = None if dry_run or in_vain else opened.totals()
-    item = "tile" if totals and totals.get("tiles") == totals["frames"] else "frame"
-    for line in _account(
-        report, "lesion" if opened.recipe.lesions else item, dry_run, time.monotonic() - start
-    ):
+    all_tiles = totals and totals.get("tiles") == totals["frames"]
+    item = "lesion" if opened.recipe.lesions else "tile" if all_tiles else "frame"
+    for line in _account(report, item, dry_run, time.monotonic() - start):
         terminal.note(line)
     if totals:
         terminal.note(f"{folder} holds {summary.holdings(totals)}.")

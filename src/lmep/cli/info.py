@@ -10,6 +10,7 @@ def info(folder: options.IndexFolder = options.DEFAULT_INDEX, format: options.Fo
     """Say how an index was built, what it holds and what was skipped."""
     from lmep.index import Index
     from lmep.items import Skipped
+    from lmep.reading.slides.tiles import SIDE
 
     with Index(folder, create=False) as index:
         facts = index.info()
@@ -26,10 +27,7 @@ def info(folder: options.IndexFolder = options.DEFAULT_INDEX, format: options.Fo
             f"Window      {f'{window[0]:g}:{window[1]:g}' if window else 'by the kind of image'}",
             f"Spacing     {str(facts['spacing']) + ' mm' if facts['spacing'] else 'as stored'}",
             f"Plane       {facts['plane'] or 'as acquired'}",
-            *(
-                [f"Tiles       {facts['tile'] or 256} pixels a side"]
-                * bool(facts["tile"] or "tiles" in facts)
-            ),
+            *[f"Tiles       {facts['tile'] or SIDE} pixels a side"] * bool(facts["tile"] or "tiles" in facts),
             f"Regions     {'yes' if facts['regions'] else 'no'}",
             *[f"Learned     {_learned(facts['learned'])}"] * bool(facts["learned"]),
             *summary.at_most([f"Source      {source}" for source in facts["sources"]]),

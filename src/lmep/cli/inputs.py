@@ -3,22 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Argument, Option
+from typing import Any
 
 from lmep.errors import BadOption
-
-LabelledSource = Annotated[
-    str | None, Argument(metavar="SOURCE", help="A folder with a subfolder for each class, or see --labels.")
-]
-IndexInstead = Annotated[
-    Path | None, Option("--index", metavar="DIR", help="Take this index's vectors, and decode nothing.")
-]
-FromMasks = Annotated[bool, Option("--from-masks", help="Learn each pixel's class from outlines.")]
-Steps = Annotated[
-    int | None, Option(min=1, metavar="N", help="How long to learn from masks; by default 400 to 1,200.")
-]
 
 
 @contextmanager

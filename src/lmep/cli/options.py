@@ -14,6 +14,10 @@ from lmep.errors import BadOption
 DEFAULT_INDEX = Path(".lmep")
 
 Sources = Annotated[list[str], Argument(metavar="SOURCE", help="Files, folders or DICOMweb URLs.")]
+SourcesOrIndex = Annotated[
+    list[str] | None, Argument(metavar="SOURCE", help="Files, folders or DICOMweb URLs.")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that lmep train wrote.")]
 IndexFolder = Annotated[Path, Option("--index", metavar="DIR", help="The folder of the index.")]
 Format = Annotated[terminal.Format, Option("--format", help="How to print the results.")]
 
@@ -47,11 +51,7 @@ Labels = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    Option(
-        "--column",
-        metavar="NAME=HEADER",
-        help="Read this header as path, label or so. Repeatable.",
-    ),
+    Option("--column", metavar="NAME=HEADER", help="Read this header as path, label or so. Repeatable."),
 ]
 MaskFile = Annotated[
     Path | None, Option("--mask", metavar="FILE", help="A picture or volume that masks every image.")
@@ -77,7 +77,14 @@ Scheduler = Annotated[
 ]
 
 LabelledSource = Annotated[
-    str, Argument(metavar="SOURCE", help="A folder with a subfolder for each class, or see --labels.")
+    str | None, Argument(metavar="SOURCE", help="A folder with a subfolder for each class, or see --labels.")
+]
+IndexInstead = Annotated[
+    Path | None, Option("--index", metavar="DIR", help="Take this index's vectors, and decode nothing.")
+]
+FromMasks = Annotated[bool, Option("--from-masks", help="Learn each pixel's class from outlines.")]
+Steps = Annotated[
+    int | None, Option(min=1, metavar="N", help="How long to learn from masks; by default 400 to 1,200.")
 ]
 Distance = Annotated[
     str | None, Option("--distance", metavar="NAME", help="Instead of the descriptor's own.")

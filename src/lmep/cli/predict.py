@@ -1,22 +1,21 @@
 """lmep predict: label images with a saved model."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from lmep.cli import options, terminal
-from lmep.cli.inputs import IndexInstead, source_or_index, start_workers
+from lmep.cli.inputs import source_or_index, start_workers
 from lmep.errors import LmepError
+
+_PATHS = "path", "mask", "series", "patient"  # a file stands in for a series or patient that has no ID
 
 
 @options.takes(options.RECIPE, options.SELECTION, options.MASK, options.RUN)
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A file that lmep train wrote.")],
-    sources: Annotated[
-        list[str] | None, Argument(metavar="SOURCE", help="Files, folders or DICOMweb URLs.")
-    ] = None,
-    index: IndexInstead = None,
+    model: options.ModelFile,
+    sources: options.SourcesOrIndex = None,
+    index: options.IndexInstead = None,
     per: Annotated[
         Literal["frame", "series", "patient"], Option(help="Give one label for each of these.")
     ] = "frame",
@@ -41,20 +40,11 @@ def predict(
     records = [prediction.record() for prediction in predictions]
     parts = [name for name in ("region", "mask", "segment") if any(record[name] for record in records)]
     columns = [*(["path", "frame", *parts] if per == "frame" else [per, "frames"]), "label", "score"]
+    for record in records:
+        if format == "csv":
+            record |= {f"score {name}": score for name, score in record["scores"].items()}
+        elif format == "table":
+            record |= {name: terminal.short(record[name]) for name in _PATHS if record[name]}
     if format == "csv":
-        records = [
-            record | {f"score {name}": score for name, score in record["scores"].items()}
-            for record in records
-        ]
         columns += [f"score {name}" for name in trained.labels]
-    if format == "table":
-        records = [
-            record
-            | {
-                name: terminal.short(record[name])
-                for name in ("path", "mask", "series", "patient")
-                if record[name]
-            }
-            for record in records
-        ]
     terminal.show(records, columns, format)

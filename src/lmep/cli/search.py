@@ -82,12 +82,12 @@ def search(
     if sheet:
         with output.writing(sheet, output.SHEET, force=force) as scratch:
             scratch.write_bytes(sheet_png(found))
-    show_hits(queries, found, format)
+    _show(queries, found, format)
     if sheet:
         terminal.note(f"Wrote {sheet}")
 
 
-def show_hits(queries: list[str], found: "list[Hits]", format: terminal.Format) -> None:
+def _show(queries: list[str], found: "list[Hits]", format: terminal.Format) -> None:
     from lmep.index import HIT_COLUMNS
 
     for note in dict.fromkeys(note for hits in found for note in hits.notes):

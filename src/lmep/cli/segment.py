@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from lmep.cli import options, summary, terminal
 from lmep.cli.inputs import start_workers
@@ -12,7 +12,7 @@ from lmep.text import count
 
 @options.takes({name: kind for name, kind in options.SELECTION.items() if name != "segment"}, options.RUN)
 def segment(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A file that lmep train wrote.")],
+    model: options.ModelFile,
     sources: options.Sources,
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder for maps and tables.")],
     within: Annotated[
@@ -29,7 +29,7 @@ def segment(
     """Map a model's classes over whole images, and measure them."""
     start_workers(given)
     from lmep.segmentation import segmenting
-    from lmep.segmentation.mask_table import MASKS
+    from lmep.segmentation.areas import MASKS
 
     with terminal.progress("Mapping") as progress:
         found = segmenting.segment(

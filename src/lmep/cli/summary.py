@@ -45,16 +45,14 @@ def holdings(totals: Mapping[str, Any]) -> str:
 
     sources = totals["patient_sources"]
     origin = ", ".join(
-        f"{f'{number:,} ' if len(sources) > 1 else ''}from {PATIENT_SOURCES[source]}"
+        f"{number:,} " * (len(sources) > 1) + f"from {PATIENT_SOURCES[source]}"
         for source, number in sources.items()
     )
+    cohort = f"{totals['series']:,} series and {count(totals['patients'], 'patient')}"
+    cohort += f" ({origin})" if origin else ""
+    if lesions := totals.get("lesions"):
+        return f"{count(lesions, 'lesion')} in {cohort}"
     tiles = totals.get("tiles", 0)
-    kinds = [count(totals["frames"] - tiles, "frame")] * (not tiles or totals["frames"] > tiles)
-    held = (
-        f"{' and '.join(kinds + [count(tiles, 'tile')] * bool(tiles))} in {count(totals['files'], 'file')}, "
-    )
-    return (
-        f"{count(totals['lesions'], 'lesion') + ' in ' if totals.get('lesions') else held}"
-        f"{totals['series']:,} series and {count(totals['patients'], 'patient')}"
-        + (f" ({origin})" if origin else "")
-    )
+    kinds = {"frame": totals["frames"] - tiles, "tile": tiles}
+    held = " and ".join(count(number, kind) for kind, number in kinds.items() if number) or count(0, "frame")
+    return f"{held} in {count(totals['files'], 'file')}, {cohort}"

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lmep.cli import options, terminal
-from lmep.cli.inputs import FromMasks, IndexInstead, LabelledSource, Steps, source_or_index, start_workers
+from lmep.cli.inputs import source_or_index, start_workers
 from lmep.learning.suites import CLASSIFIERS, DEFAULT_CLASSIFIER
 from lmep.output import MODEL, check
 from lmep.text import count
@@ -15,16 +15,16 @@ from lmep.text import count
 @options.takes(options.RECIPE, options.SELECTION, options.RUN)
 def train(
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
-    source: LabelledSource = None,
-    index: IndexInstead = None,
+    source: options.LabelledSource = None,
+    index: options.IndexInstead = None,
     descriptor: options.Descriptor = None,
     classifier: Annotated[
         str, Option(metavar="NAME", help=f"One of {', '.join(CLASSIFIERS)}.")
     ] = DEFAULT_CLASSIFIER,
     distance: options.Distance = None,
     seed: options.Seed = 0,
-    from_masks: FromMasks = False,
-    steps: Steps = None,
+    from_masks: options.FromMasks = False,
+    steps: options.Steps = None,
     force: options.Force = False,
     **given: Any,
 ) -> None:

@@ -11,7 +11,7 @@ from lmep.dense.pyramid_grid import Flags
 from lmep.descriptors.geometry import resize
 from lmep.reading import Frame
 
-Box = tuple[slice, slice]
+Bounds = tuple[slice, slice]
 
 PADDING, AIR, AIRWAY = -1200, -1000, -700  #: HU
 DENSEST = -350  #: HU that ground glass and fibrosis reach; fat starts at -150
@@ -20,10 +20,8 @@ PIXEL = 1.5  #: mm, of the grid that is searched
 FIELD = 380  #: mm across a slice that gives no pixel size
 MIDLINE = 30  #: mm from it, within which the trachea and the gullet lie
 SMALLEST, WIDEST_AIRWAY, LARGEST_LESION = 60, 800, 2000  #: mm²
-THINNEST_BODY, NOTCH = (
-    9,
-    9,
-)  #: mm: a couch's shell is thinner; the radius of what is closed over at the pleura
+THINNEST_BODY = 9  #: mm; a couch's shell is thinner
+NOTCH = 9  #: mm, the radius of what is closed over at the pleura
 
 
 def find_lungs(frame: Frame) -> Flags:
@@ -41,10 +39,10 @@ def find_lungs(frame: Frame) -> Flags:
     lifted = ndimage.uniform_filter(values, 3) > AIR + ABOVE_AIR
     middle = np.flatnonzero(body.any(axis=0))[[0, -1]].mean()
 
-    def is_central(box: Box) -> bool:
+    def is_central(box: Bounds) -> bool:
         return bool(abs((box[1].start + box[1].stop) / 2 - middle) * PIXEL < MIDLINE)
 
-    def is_gas(box: Box, piece: Flags) -> bool:
+    def is_gas(box: Bounds, piece: Flags) -> bool:
         """Gas is even right up to its wall. A pocket too thin to tell is taken for a lung's rim."""
         core = lifted[box][ndimage.minimum_filter(piece, 5, mode="constant")]
         return bool(core.size and core.mean() < 0.05)
@@ -95,7 +93,7 @@ def _in_view(frame: Frame) -> Flags:
     return known
 
 
-def _pieces(air: Flags, body: Flags) -> Iterator[tuple[Box, Flags]]:
+def _pieces(air: Flags, body: Flags) -> Iterator[tuple[Bounds, Flags]]:
     """The connected pieces that are large enough, and lie in the body."""
     from scipy import ndimage
 

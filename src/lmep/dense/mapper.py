@@ -69,9 +69,8 @@ class Mapper:
         """The pixel size to resample to, if any."""
         if self.recipe.spacing or not (self.spacing and info.spacing):
             return self.recipe.spacing
-        return (
-            None if all(1 / _ALIKE < step / self.spacing < _ALIKE for step in info.spacing) else self.spacing
-        )
+        alike = all(1 / _ALIKE < step / self.spacing < _ALIKE for step in info.spacing)
+        return None if alike else self.spacing
 
     def __call__(self, frame: Frame, within: Within = None) -> Labels:
         """The class of each of the frame's own pixels, or OUTSIDE. `within` is one of FINDERS or a mask."""

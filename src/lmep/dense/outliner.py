@@ -90,9 +90,8 @@ class Outliner:
         found = []
         for flip in (1, -1) if self.mirror else (1,):
             own = gains.copy()
-            own[1, ACROSS] += (left if flip > 0 else planes.labels.shape[1] // 2 - left - wide) * own[
-                3, ACROSS
-            ]
+            start = left if flip > 0 else planes.labels.shape[1] // 2 - left - wide
+            own[1, ACROSS] += start * own[3, ACROSS]
             matrix = np.array([[1, 0, 2 * top], [0, flip, 2 * left + (2 * wide - 1) * (flip < 0)]])
             found.append(self.net(planes.view(tall, wide, matrix, own)[0])[..., ::flip])
         logits: Floats = np.mean(found, axis=0)

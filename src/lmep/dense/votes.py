@@ -108,10 +108,8 @@ def _over(spans: Spans, length: int, count: int) -> tuple[Floats, tuple[NDArray[
 
     cover = spans.cover(length / count, count)
     first = (cover > 0).argmax(axis=0) + np.maximum((cover > 0).sum(axis=0) - REACH, 0) // 2
-    following = np.pad(cover, ((0, REACH), (0, 0)))[
-        first[:, None] + np.arange(REACH), np.arange(count)[:, None]
-    ]
-    return cover, (first, following)
+    windows, cells = first[:, None] + np.arange(REACH), np.arange(count)[:, None]
+    return cover, (first, np.pad(cover, ((0, REACH), (0, 0)))[windows, cells])
 
 
 def _blurred(cells: Floats, sigma: float) -> Floats:

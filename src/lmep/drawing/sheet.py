@@ -4,19 +4,18 @@ import logging
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+from PIL import Image, ImageDraw
 
 from lmep.descriptors import Recipe
 from lmep.descriptors.windows import Window, to_levels
 from lmep.drawing.closeup import draw_closeup, shown_pixels
 from lmep.drawing.display import CT, ct_window
 from lmep.drawing.overview import draw_overview
+from lmep.drawing.style import FAINT, INK, MATCH, PAPER, QUERY, fitted, font, signature
 from lmep.errors import LmepError
 from lmep.items import Hit, Item
 from lmep.reading import Part, View, resolve
@@ -30,7 +29,6 @@ SIDE, GAP, CAPTION, LINE, ACROSS = 224, 14, 62, 18, 5
 OVERVIEW = 112
 MOST_PANELS = 600
 THREADS = 4
-PAPER, INK, FAINT, QUERY, MATCH = "#14171c", "#e9ecf1", "#98a2b0", "#ffc857", "#56d4c1"
 
 
 @dataclass
@@ -90,7 +88,7 @@ def draw_sheet(
         if image and (overview := draw_overview(panel.part, OVERVIEW, panel.colour)):
             sheet.paste(overview, (corner[0] + SIDE + GAP // 2, corner[1]))
         _caption(ImageDraw.Draw(sheet), corner, panel)
-    (signed := PngImagePlugin.PngInfo()).add_text("Software", "lmep")
+    signed = signature()
     if heading:
         signed.add_itxt("Description", printable(heading))
     sheet.save(destination, "PNG", compress_level=2, pnginfo=signed)
@@ -149,21 +147,6 @@ def _absent() -> Image.Image:
 def _caption(draw: ImageDraw.ImageDraw, corner: tuple[int, int], panel: Panel) -> None:
     styles = (panel.colour, 14, 7), (INK, 12, 27), (FAINT, 12, 44)
     for line, (colour, size, down) in zip(panel.lines, styles, strict=True):
-        draw.text((corner[0], corner[1] + SIDE + down), fitted(printable(line), size), colour, font(size))
-
-
-def fitted(text: str, size: int, width: int = SIDE) -> str:
-    """`text` with as much of its middle cut as `width` demands."""
-    keep, shown = min(len(text) // 2, 30), text
-    while font(size).getlength(shown) > width:
-        shown = f"{text[:keep]}…{text[len(text) - keep :]}"
-        keep -= 1
-    return shown
-
-
-@cache
-def font(size: int) -> ImageFont.FreeTypeFont:
-    # Matplotlib's font covers many scripts. Importing Matplotlib would take longer than the sheet.
-    matplotlib = find_spec("matplotlib")
-    assert matplotlib is not None
-    return ImageFont.truetype(Path(str(matplotlib.origin)).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+        draw.text(
+            (corner[0], corner[1] + SIDE + down), fitted(printable(line), size, SIDE), colour, font(size)
+        )

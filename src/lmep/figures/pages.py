@@ -32,9 +32,8 @@ def fill(package: str, template: str, /, **values: Any) -> str:
     pages.globals.update(percent=percent, count=count, zip=zip)
     pages.filters.update(percent=percent, as_flags=as_flags)
     style = files(__package__).joinpath("report.css").read_text("utf-8")
-    return pages.from_string(files(package).joinpath(template).read_text("utf-8")).render(
-        style=style, **values
-    )
+    page = pages.from_string(files(package).joinpath(template).read_text("utf-8"))
+    return page.render(style=style, **values)
 
 
 def thumbnail(item: Item, recipe: Recipe) -> str:
@@ -43,7 +42,7 @@ def thumbnail(item: Item, recipe: Recipe) -> str:
 
     from lmep.drawing.closeup import draw_closeup
     from lmep.drawing.display import picture
-    from lmep.drawing.sheet import MATCH
+    from lmep.drawing.style import MATCH
 
     try:
         view = item.view(recipe.plane)

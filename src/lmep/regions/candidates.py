@@ -25,9 +25,8 @@ Windows = Callable[[int], tuple[NDArray[np.int32], NDArray[np.floating[Any]]]]  
 class Place(NamedTuple):
     """A box that may become a hit."""
 
-    misfit: (
-        float  #: the distance between the codes; where landmarks found it, 0 if they are sure, else infinite
-    )
+    #: The distance between the codes. Where landmarks found it, 0 if they are sure, else infinite.
+    misfit: float
     row: int
     box: Box
     exact: bool = False  #: landmarks have fixed it to the pixel
@@ -108,19 +107,13 @@ def best_windows(
         judged[np.sort(np.unique(groups[rows], return_index=True)[1])[: 2 * k + 30]] = True
     rows = rows[judged]
     sizes = ends[rows] - starts[rows]
-    windows, owners = (
-        np.concatenate([np.arange(starts[row], ends[row]) for row in rows]),
-        np.repeat(rows, sizes),
-    )
+    windows = np.concatenate([np.arange(starts[row], ends[row]) for row in rows])
     rough = misfits_of(windows, target)
     most = min(_JUDGED_WINDOWS * max(len(rows), _JUDGED_ROWS), len(rough) - 1)
-    kept = rough <= np.maximum(
-        np.partition(rough, most)[most], np.repeat(np.minimum.reduceat(rough, sizes.cumsum() - sizes), sizes)
-    )
-    windows, owners = (
-        windows[kept][: 3 * most + 1],
-        owners[kept][: 3 * most + 1],
-    )  # flat images tie by the thousand
+    best_in_row = np.repeat(np.minimum.reduceat(rough, sizes.cumsum() - sizes), sizes)
+    near = rough <= np.maximum(np.partition(rough, most)[most], best_in_row)
+    kept = np.flatnonzero(near)[: 3 * most + 1]  # flat images tie by the thousand
+    windows, owners = windows[kept], np.repeat(rows, sizes)[kept]
     misfits = misfits_of(windows, code) * guide.factors(table.surroundings(owners, points[windows]))
     ranked = owners[np.argsort(misfits, kind="stable")]
     rows = ranked[np.sort(np.unique(ranked, return_index=True)[1])]

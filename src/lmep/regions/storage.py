@@ -13,9 +13,8 @@ from lmep.descriptors import Recipe
 from lmep.reading.frame import Box
 from lmep.vectors.rowfile import RowFile
 
-VERSION = (
-    1  #: raised whenever the same frame would give other windows or landmarks, or they are laid out anew
-)
+#: Raised whenever the same frame would give other windows or landmarks, or they are laid out anew.
+VERSION = 1
 SIZES = (32, 64, 128, 256)  #: the sides of the windows, in pixels after any resampling
 CODE_BYTES = 64
 
@@ -86,10 +85,8 @@ class RegionTable:
         from lmep.kernels.cells import nearest_points
 
         rows, places = np.asarray(rows, np.intp), np.array(points, np.float32).reshape(-1, 2)
-        found, nearest = (
-            np.zeros((len(rows), len(SIZES), CODE_BYTES), np.float32),
-            np.empty(len(rows), np.int64),
-        )
+        found = np.zeros((len(rows), len(SIZES), CODE_BYTES), np.float32)
+        nearest = np.empty(len(rows), np.int64)
         for number, (codes, centres) in enumerate(self.layers[: len(SIZES)]):
             centres = centres.view()
             centres.flags.writeable = False  # one compiled kernel then serves files and arrays

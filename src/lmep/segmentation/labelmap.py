@@ -5,8 +5,10 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from lmep.dense.mapper import Labels
+from lmep.drawing.style import signature
 from lmep.reading import Frames
 from lmep.reading.dicom.image import DicomFrames
 from lmep.reading.pictures.picture import ORIENTATION, Pictures, upright
@@ -15,6 +17,7 @@ from lmep.segmentation.overlay import palette
 
 Vectors = NDArray[np.float64]
 
+PNG, NIFTI = ".png", ".nii.gz"
 _LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 _MOST_LEVELS = 4  # for each slice of a series that is unevenly spaced
 
@@ -36,7 +39,7 @@ def label_map(frames: Frames, labels: Labels) -> LabelMap:
     spacing = frames.info(0).spacing
     area = spacing and spacing[0] * spacing[1]
     if is_picture(frames):
-        return LabelMap(".png", indexed_png(labels[0], frames.orientation(0)), labels, area)
+        return LabelMap(PNG, indexed_png(labels[0], frames.orientation(0)), labels, area)
     depth = len(frames) // frames.time_points
     stack = labels.reshape(-1, depth, *labels.shape[1:])
     if isinstance(frames, Slices):
@@ -45,20 +48,17 @@ def label_map(frames: Frames, labels: Labels) -> LabelMap:
         stored, steps, origin = _in_a_row(frames, stack)
     content = _nifti(frames, stored.T if len(stored) > 1 else stored[0].T, steps, origin)
     if depth == 1 or not spacing or (frames.placement(0) is None and not isinstance(frames, Slices)):
-        return LabelMap(".nii.gz", content, stored, area)
-    return LabelMap(".nii.gz", content, stored, None, abs(float(np.linalg.det(steps))) / 1000)
+        return LabelMap(NIFTI, content, stored, area)
+    return LabelMap(NIFTI, content, stored, None, abs(float(np.linalg.det(steps))) / 1000)
 
 
 def indexed_png(labels: Labels, orientation: int = 1) -> bytes:
     """Upright `labels`, stored in the `orientation` of their picture, for programs that heed it or not."""
-    from PIL import Image, PngImagePlugin
-
     image = Image.fromarray(np.ascontiguousarray(upright(labels, {6: 8, 8: 6}.get(orientation, orientation))))
     image.putpalette(palette().tobytes())
-    text, exif, file = PngImagePlugin.PngInfo(), Image.Exif(), io.BytesIO()
-    text.add_text("Software", "lmep")
+    exif, file = Image.Exif(), io.BytesIO()
     exif[ORIENTATION] = orientation
-    image.save(file, "PNG", pnginfo=text, compress_level=3, exif=exif if orientation != 1 else None)
+    image.save(file, "PNG", pnginfo=signature(), compress_level=3, exif=exif if orientation != 1 else None)
     return file.getvalue()
 
 

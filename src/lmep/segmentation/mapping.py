@@ -21,7 +21,7 @@ from lmep.reading import Box, Frames
 from lmep.reading.memory import to_frame
 from lmep.reading.slides import Slide
 from lmep.segmentation.geojson import annotations
-from lmep.segmentation.labelmap import LabelMap, indexed_png, label_map
+from lmep.segmentation.labelmap import PNG, LabelMap, indexed_png, label_map
 from lmep.segmentation.overlay import LARGEST, MOST_PANELS, draw_overlay
 from lmep.segmentation.stacks import ImageStack
 from lmep.text import count
@@ -136,7 +136,7 @@ class MapJob:
         for (x, y, width, height), content in packed.items():
             labels[y : y + height, x : x + width] = _unpacked(content, height, width)
         counts, area = _counts(labels), slide.spacing and slide.spacing[0] * slide.spacing[1]
-        written = LabelMap(".png", indexed_png(cleared(labels)), labels, area)
+        written = LabelMap(PNG, indexed_png(cleared(labels)), labels, area)
         shares = self._count(counts, written, plan.shrink**2, done)
         shown = picture(to_frame(slide.overview(LARGEST)))
         done.files = {

@@ -8,10 +8,10 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, PngImagePlugin
+from PIL import Image, ImageDraw
 
 from lmep.dense.mapper import Labels
-from lmep.drawing.sheet import FAINT, INK, PAPER, fitted, font
+from lmep.drawing.style import FAINT, INK, PAPER, fitted, font, signature
 from lmep.reading.pixels import stretched
 from lmep.text import printable
 
@@ -58,15 +58,13 @@ def draw_overlay(
         draw.text((left + 6, top + 4), caption, INK, font(13), stroke_width=2, stroke_fill=PAPER)
 
     left = columns * width + GAP
-    draw.text((left, GAP), fitted(printable(title), 13), FAINT, font(13))
+    draw.text((left, GAP), fitted(printable(title), 13, LEGEND), FAINT, font(13))
     for line, (value, (label, share)) in enumerate(listed, 1):
         top = GAP + line * LINE + 4
         draw.rectangle((left, top, left + 15, top + 15), tuple(palette()[value].tolist()))
         draw.text((left + 24, top), fitted(printable(label), 14, LEGEND - 84), INK, font(14))
         draw.text((left + LEGEND, top), "" if share is None else f"{share:.1%}", INK, font(14), "ra")
-    text, file = PngImagePlugin.PngInfo(), io.BytesIO()
-    text.add_text("Software", "lmep")
-    sheet.save(file, "PNG", pnginfo=text, compress_level=1)
+    sheet.save(file := io.BytesIO(), "PNG", pnginfo=signature(), compress_level=1)
     return file.getvalue()
 
 

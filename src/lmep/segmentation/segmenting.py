@@ -1,10 +1,9 @@
 """From sources to a folder of maps: list, map in workers, write."""
 
-import io
 import logging
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -13,7 +12,7 @@ from typing import Any, Unpack
 from lmep.batch import Run, SourceOptions, Sources, describe_sources
 from lmep.batch.keywords import check_names
 from lmep.batch.selection import each, some
-from lmep.batch.task import crashed
+from lmep.batch.task import CRASHED
 from lmep.dense.within import checked_within
 from lmep.errors import BadOption, LmepError
 from lmep.items import Skipped
@@ -22,18 +21,13 @@ from lmep.output import Folder
 from lmep.reading import Source, is_path, locate
 from lmep.reading.locations import lies_in
 from lmep.reading.series import common_folder
-from lmep.records import write_csv
-from lmep.segmentation.labelmap import is_picture
+from lmep.segmentation.areas import TABLES, AreaTables, Record
+from lmep.segmentation.labelmap import NIFTI, PNG, is_picture
 from lmep.segmentation.mapping import GEOJSON, OVERLAY, MapJob, Mapped, MapTask
-from lmep.segmentation.mask_table import MASKS, mask_rows
 from lmep.segmentation.stacks import ImageStack, stacks_of
 from lmep.text import count
 
 log = logging.getLogger("lmep")
-
-Record = dict[str, Any]
-
-MEASURES = "area_mm2", "volume_ml"
 
 
 @dataclass(frozen=True)
@@ -124,35 +118,21 @@ def segment(
     if not pieces:
         raise _nothing(skipped)
     folder = Folder(output, "a segmentation", force=force, inputs=inputs)
-    folder.check(
-        "classes.csv",
-        "areas.csv",
-        MASKS,
-        *(name for stack in stacks for name in _replaced(job, stack, folder)),
-    )
-
-    rows: list[tuple[Record, int]] = []
-    masks: list[Record] = []
+    folder.check(*TABLES, *(name for stack in stacks for name in _replaced(job, stack, folder)))
+    tables = AreaTables(model.classes)
     for stack, mapped in _mapped(job, pieces, Run.of(options)):
         skipped += _tallied(mapped.skipped)
         for suffix, content in mapped.files.items():
             with folder.writing(stack.name + suffix) as scratch:
                 scratch.write_bytes(content)
         if mapped.files:
-            name = stack.name + next(iter(mapped.files))
-            rows += _rows(stack, name, mapped, job.classes)
-            masks += mask_rows(stack, name, job.classes, mapped.pixels)
-    if not rows:
+            tables.add(stack, stack.name + next(iter(mapped.files)), mapped)
+    if not tables:
         raise _nothing(skipped)
-    if empty := list(dict.fromkeys(row["path"] for row, inside in rows if not inside)):
+    if empty := tables.empty():
         log.warning("Nothing lies `within` in %s: %s", count(len(empty), "image"), some(empty))
-    areas = _without_unknown([row for row, _ in rows])
-    classes = [{"value": value, "label": label} for value, label in model.classes.items()]
-    for name, records in ("classes.csv", classes), ("areas.csv", areas), (MASKS, masks):
-        write_csv(records, list(records[0]), text := io.StringIO())
-        with folder.writing(name) as scratch:
-            scratch.write_text(text.getvalue(), "utf-8", "backslashreplace", newline="")
-    return Segmentation(areas, _without_unknown(list(_totals(rows))), skipped)
+    tables.write(folder)
+    return Segmentation(tables.areas(), tables.totals(), skipped)
 
 
 def _listed(
@@ -181,20 +161,19 @@ def _listed(
 
 def _replaced(job: MapJob, stack: ImageStack, folder: Folder) -> list[str]:
     """The names of a stack's outputs, if any such file is there already."""
-    names = [stack.name + suffix for suffix in (".png", ".nii.gz", OVERLAY, GEOJSON)]
+    png, nifti, overlay, geojson = names = [stack.name + suffix for suffix in (PNG, NIFTI, OVERLAY, GEOJSON)]
     if not any(os.path.lexists(folder.path / name) for name in names):
         return []
     if stack.slide:
-        return [names[0], *names[2:]]
-    return [names[not is_picture(stack.open(job.mapper.recipe.plane))], names[2]]
+        return [png, overlay, geojson]
+    return [png if is_picture(stack.open(job.mapper.recipe.plane)) else nifti, overlay]
 
 
 def _mapped(job: MapJob, pieces: list[MapTask], run: Run) -> Iterator[tuple[ImageStack, Mapped]]:
-    with closing(
-        run.map(
-            job, pieces, lambda piece: Mapped([each for each in crashed(piece) if isinstance(each, Skipped)])
-        )
-    ) as outcomes:
+    def crashed(piece: MapTask) -> Mapped:
+        return Mapped([Skipped(piece.path, CRASHED, temporary=True)])
+
+    with closing(run.map(job, pieces, crashed)) as outcomes:
         for _, parts in groupby(outcomes, lambda outcome: outcome[0].stack.name):
             (piece, mapped), *others = parts
             for _, more in others:
@@ -212,37 +191,3 @@ def _nothing(skipped: list[Skipped]) -> LmepError:
     last = min(reversed(skipped), key=lambda skip: skip.kind != "failed", default=None)
     cause = f". One is {last.path}: {last.reason}" if last else ": check the path and the filters"
     return LmepError(f"no image could be mapped{cause}")
-
-
-def _rows(stack: ImageStack, name: str, mapped: Mapped, classes: list[str]) -> Iterator[tuple[Record, int]]:
-    """Each row of areas.csv, with the number of pixels that its share is of."""
-    for label, pixels in zip(classes, mapped.pixels, strict=True):
-        sizes = (unit and pixels * unit for unit in (mapped.area, mapped.volume))
-        place = {"path": stack.path, "map": name, "patient": stack.patient}
-        yield place | _measured(label, pixels, mapped.within, sizes), mapped.within
-
-
-def _totals(rows: list[tuple[Record, int]]) -> Iterator[Record]:
-    alike = defaultdict(list)
-    for row, inside in rows:
-        alike[row["patient"], row["label"]].append(row | {"within": inside})
-    for (patient, label), members in alike.items():
-        pixels, within, *sizes = (
-            None if None in (values := [row[name] for row in members]) else sum(values)
-            for name in ("pixels", "within", *MEASURES)
-        )
-        yield {"patient": patient} | _measured(label, pixels, within, sizes)
-
-
-def _measured(label: str, pixels: Any, inside: Any, sizes: Iterable[float | None]) -> Record:
-    rounded = {name: size and float(f"{size:.7g}") for name, size in zip(MEASURES, sizes, strict=True)}
-    return {
-        "label": label,
-        "pixels": pixels,
-        "share": round(pixels / inside, 8) if inside else None,
-    } | rounded
-
-
-def _without_unknown(rows: list[Record]) -> list[Record]:
-    unknown = [name for name in MEASURES if all(row[name] is None for row in rows)]
-    return [{name: value for name, value in row.items() if name not in unknown} for row in rows]

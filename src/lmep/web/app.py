@@ -53,13 +53,8 @@ def create_app(index: Index, token: str, names: Collection[str] = (), model: Mod
     )
     app.state.index, app.state.model = index, model
     app.state.jobs, app.state.writing = background.jobs_for(index), threading.Lock()
-    api = APIRouter(
-        prefix="/api",
-        dependencies=[
-            Security(HTTPBearer(scheme_name="token"))
-        ],  # for the schema: the guard does the checking
-        responses={"4XX": {"model": schemas.Problem}},
-    )
+    bearer = Security(HTTPBearer(scheme_name="token"))  # for the schema: the guard does the checking
+    api = APIRouter(prefix="/api", dependencies=[bearer], responses={"4XX": {"model": schemas.Problem}})
     for routes in (browsing, showing, searching, comparing, uploading, label_routes, background, classifying):
         api.include_router(routes.router)
     app.include_router(api)

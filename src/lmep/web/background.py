@@ -9,18 +9,12 @@ from xxhash import xxh3_64_intdigest
 
 from lmep.errors import LmepError
 from lmep.index import Index
-from lmep.web import long_work
 from lmep.web.frame_json import ArrayJson, Text
 from lmep.web.jobs import BackgroundJob
+from lmep.web.long_work import WORK
 from lmep.web.opened import Opened
 
 Result = TypeVar("Result")
-KINDS = {
-    "map": (long_work.CollectionMap, "Lay out the map of the collection."),
-    "audit": (long_work.Findings, "Run `lmep audit` on the index."),
-    "learning": (long_work.Lesson, "Run `lmep learn`."),
-    "suggestions": (long_work.Suggestions, "Choose the images whose label would teach most."),
-}
 
 router = APIRouter()
 
@@ -45,12 +39,10 @@ class Values(BaseModel):
 def jobs_for(index: Index) -> dict[str, BackgroundJob]:
     # Labels move no point, so the map outlasts them.
     bases = {"map": lambda: xxh3_64_intdigest(index.ids().data)}
-    return {
-        name: BackgroundJob(name, index.folder, bases.get(name, lambda: index.revision)) for name in KINDS
-    }
+    return {name: BackgroundJob(name, index.folder, bases.get(name, lambda: index.revision)) for name in WORK}
 
 
-def _add_routes(name: str, result: Any, description: str) -> None:
+def _add_routes(name: str, result: Any, description: str | None) -> None:
     def status(request: Request) -> Any:
         return request.app.state.jobs[name].status()
 
@@ -63,8 +55,8 @@ def _add_routes(name: str, result: Any, description: str) -> None:
         )
 
 
-for _name, _kind in KINDS.items():
-    _add_routes(_name, *_kind)
+for _name, _work in WORK.items():
+    _add_routes(_name, _work.__annotations__["return"], _work.__doc__)
 
 
 @router.get("/map/values")

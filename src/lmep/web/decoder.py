@@ -119,9 +119,8 @@ def _in_order(files: list[Frames]) -> list[tuple[Frames, int]]:
         raise Unreadable(
             f"it has {len(places):,} frames, past the limit of {DECODED_FRAMES:,}: use lmep search"
         )
-    _check_size(
-        sum(len(frames) * math.prod(frames.info(0).shape) for frames in files)
-    )  # a byte each, or more
+    pixels = sum(len(frames) * math.prod(frames.info(0).shape) for frames in files)
+    _check_size(pixels)  # each takes a byte, or more
     if len(files) > 1:
         places.sort(key=lambda place: ((info := place[0].info(place[1])).series, info.position or 0))
     return places
@@ -154,8 +153,8 @@ def main(folder: str, index_folder: str, id: str = "") -> int:
     try:
         with Index(index_folder, create=False) as index:
             recipe, indexed = index.recipe, _files_of(index, int(id)) if id else []
-        for pixels in decode(Path(folder), recipe, upload := Upload(), indexed):
-            sys.stdout.buffer.write(pixels.model_dump_json().encode() + b"\n")
+        for frame in decode(Path(folder), recipe, upload := Upload(), indexed):
+            sys.stdout.buffer.write(frame.model_dump_json().encode() + b"\n")
         tell(upload.model_dump())
     except LmepError as error:
         tell(as_flags(str(error)))

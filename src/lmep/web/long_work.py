@@ -62,6 +62,7 @@ class Suggestions(BaseModel):
 
 
 def lay_out(index: Index, progress: Progress) -> CollectionMap:
+    """Lay out the map of the collection."""
     from lmep.auditing.embedding import embed
 
     collection = index.collection()
@@ -72,6 +73,7 @@ def lay_out(index: Index, progress: Progress) -> CollectionMap:
 
 
 def inspect(index: Index, progress: Progress) -> Findings:
+    """Run `lmep audit` on the index."""
     from lmep import audit
 
     found = audit(index, progress=progress)
@@ -89,6 +91,7 @@ def inspect(index: Index, progress: Progress) -> Findings:
 
 
 def learn(index: Index, progress: Progress) -> Lesson:
+    """Run `lmep learn`."""
     found = index.learn(progress=progress)
     rest = "Searches now rank by it." if found.adopted else "What was learned earlier still holds."
     return Lesson(
@@ -100,9 +103,11 @@ def learn(index: Index, progress: Progress) -> Lesson:
 
 
 def suggest(index: Index, _: Progress) -> Suggestions:
+    """Choose the images whose label would teach most."""
     return Suggestions(ids=[item.id for item in index.worth_labelling(SUGGESTED)])
 
 
+#: By route. The docstrings and the types of the results go into the API's schema.
 WORK: dict[str, Callable[[Index, Progress], BaseModel]] = {
     "map": lay_out,
     "audit": inspect,

@@ -52,8 +52,8 @@ def query_of(index: Index, example: schemas.ExampleJson) -> Example:
     return Example(Query(part._replace(frame=part.image.frame), vector, View(part.image, part.mask)))
 
 
-def _cut(pixels: FrameJson, segment: str | None) -> Cut | None:
-    for cut in pixels.outlines:
+def _cut(frame: FrameJson, segment: str | None) -> Cut | None:
+    for cut in frame.outlines:
         if cut.segment == segment:
             return cut
     if segment is not None:

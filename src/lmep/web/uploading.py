@@ -44,7 +44,7 @@ async def decode(
     mask: Annotated[list[UploadFile], File(default_factory=list)],
     image: Annotated[schemas.Id | None, Form(description="An indexed scan, in place of files.")] = None,
 ) -> Lines:
-    """Every frame of the files, as one line of Pixels each. Send a header together with its pixel file.
+    """Every frame of the files, as one line of FrameJson each. Send a header together with its pixel file.
 
     A mask, sent as such or among the files, gives them outlines. The answer's header Lmep-Upload is JSON:
     its notes name what could not be read, and its segments say in which line each of the mask's is largest.

@@ -1,0 +1,86 @@
+"""The tables of a segmentation: what each map measures, and the maps as a label table of masks."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from lmep.output import Folder
+from lmep.records import write_csv
+from lmep.segmentation.mapping import Mapped
+from lmep.segmentation.stacks import ImageStack
+
+Record = dict[str, Any]
+
+CLASSES, AREAS, MASKS = TABLES = "classes.csv", "areas.csv", "masks.csv"
+_MEASURES = "area_mm2", "volume_ml"
+
+
+class AreaTables:
+    """The rows of the maps so far."""
+
+    def __init__(self, classes: Mapping[int, str]) -> None:
+        self._classes, self._labels = classes, [label for value, label in classes.items() if value]
+        self._rows: list[tuple[Record, int]] = []  # each with the number of pixels that its share is of
+        self._masks: list[Record] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def add(self, stack: ImageStack, name: str, mapped: Mapped) -> None:
+        """Take in the map that was written as `name`."""
+        place = {"path": stack.path, "map": name, "patient": stack.patient}
+        for label, pixels in zip(self._labels, mapped.pixels, strict=True):
+            sizes = (unit and pixels * unit for unit in (mapped.area, mapped.volume))
+            self._rows.append((place | _measured(label, pixels, mapped.within, sizes), mapped.within))
+        self._masks += _mask_rows(stack, name, self._labels, mapped.pixels)
+
+    def empty(self) -> list[str]:
+        """The images in which nothing lies within."""
+        return list(dict.fromkeys(row["path"] for row, within in self._rows if not within))
+
+    def areas(self) -> list[Record]:
+        return _without_unknown([row for row, _ in self._rows])
+
+    def totals(self) -> list[Record]:
+        """The areas, summed for each patient."""
+        alike, totals = defaultdict(list), []
+        for row, within in self._rows:
+            alike[row["patient"], row["label"]].append([row["pixels"], within, *map(row.get, _MEASURES)])
+        for (patient, label), rows in alike.items():
+            pixels, within_all, *sizes = (
+                None if None in each else sum(each) for each in zip(*rows, strict=True)
+            )
+            totals.append({"patient": patient} | _measured(label, pixels, within_all, sizes))
+        return _without_unknown(totals)
+
+    def write(self, folder: Folder) -> None:
+        classes = [{"value": value, "label": label} for value, label in self._classes.items()]
+        for name, records in (CLASSES, classes), (AREAS, self.areas()), (MASKS, self._masks):
+            write_csv(records, list(records[0]), text := io.StringIO())
+            with folder.writing(name) as scratch:
+                scratch.write_text(text.getvalue(), "utf-8", "backslashreplace", newline="")
+
+
+def _measured(label: str, pixels: Any, within: Any, sizes: Iterable[float | None]) -> Record:
+    rounded = {name: size and float(f"{size:.7g}") for name, size in zip(_MEASURES, sizes, strict=True)}
+    share = round(pixels / within, 8) if within else None
+    return {"label": label, "pixels": pixels, "share": share, **rounded}
+
+
+def _without_unknown(rows: list[Record]) -> list[Record]:
+    unknown = [name for name in _MEASURES if all(row[name] is None for row in rows)]
+    return [{name: value for name, value in row.items() if name not in unknown} for row in rows]
+
+
+def _mask_rows(
+    stack: ImageStack, mask: str, classes: Sequence[str], pixels: Sequence[int]
+) -> Iterator[Record]:
+    """A row for each class that the map holds; for an empty map, one that says there is nothing."""
+    held: list[tuple[int | None, str | None]]
+    held = [(value, label) for value, label in enumerate(classes, 1) if pixels[value - 1]]
+    # A series that shares its folder with other images can only be named by its files.
+    paths = stack.files if stack.path in stack.files else [stack.path]
+    for path in paths:
+        for value, label in held or [(None, None)]:
+            yield {"path": path, "mask": mask, "segment": value, "label": label, "group": stack.group}
