@@ -48,6 +48,8 @@ def table(
     import pyarrow as pa
 
     arrays = [pa.array(map(text, values), from_pandas=True) for values in columns.values()]
+    # Only measures can be missing, and every chunk of a file must give them one type.
+    arrays = [each.cast(pa.float64()) if 0 < each.null_count == len(each) else each for each in arrays]
     arrays += map(pa.array, np.ascontiguousarray(vectors.T))
     return pa.table(arrays, names=[*map(text, columns), *names])
 

@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
+from pyarrow import parquet
 
 import lmep
+from lmep import export
 from lmep.index import browse
 from lmep.vectors import spool
 from tests.scans import pages, png, study, texture
@@ -108,3 +110,20 @@ def test_masks_may_be_arrays():
     for given, own in (masks[0], masks[[0, 0]]), (masks, masks):
         expected = [lmep.describe(image, "lbp", mask=mask) for image, mask in zip(images, own, strict=True)]
         assert np.array_equal(lmep.features(images, "lbp", mask=given).vectors, expected)
+
+
+def test_a_measure_that_a_whole_chunk_lacks_is_still_a_number(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "CHUNK_VALUES", 1)
+    mask = np.pad(np.ones((10, 10), bool), 15)
+    frames = [lmep.Frame(pixels=texture(0), spacing=spacing) for spacing in (None, (0.5, 0.5))]
+    lmep.features(frames, mask=mask, lesions=True).save(tmp_path / "lesions.parquet")
+    table = parquet.read_table(tmp_path / "lesions.parquet")
+    assert table["area_mm2"].to_pylist() == [None, 25]
+    assert table["volume_mm3"].type == "double"
+
+
+def test_a_segment_of_an_array_may_have_a_large_value():
+    labels = np.full((40, 40), 1_000_001)
+    labels[:20] += 1
+    vector = lmep.describe(texture(0), "lbp", mask=labels, segment=1_000_002)
+    assert np.array_equal(vector, lmep.describe(texture(0), "lbp", mask=labels > 1_000_001))

@@ -1,5 +1,6 @@
 """The grey-level rule is settled once for a collection, is stored, and holds for queries in any container."""
 
+import io
 import re
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import lmep
+from lmep.drawing.sheet import SIDE, draw_sheet
+from lmep.figures.pages import thumbnail
 from tests.descriptors.test_calibration import CONTAINERS, TISSUES, declared, magnitude, tissue
 from tests.scans import dicom
 
@@ -130,3 +133,19 @@ def test_real_mr_beside_ct_is_still_scaled_by_image(shared):
     assert_array_equal(
         found.vectors, [lmep.describe(frame, "inth") for path in volumes for frame in lmep.read(path)]
     )
+
+
+def test_a_report_shows_ct_alike_in_any_container():
+    found = [lmep.features(saved(kind), "inth", window="soft") for kind in ("dcm", "png")]
+    first, second = (thumbnail(each.items[0], each.recipe) for each in found)
+    assert first == second
+
+
+def test_a_sheet_shows_ct_alike_in_any_container():
+    panels = []
+    for kind in "dcm", "png":
+        found = lmep.features(saved(kind), "inth")
+        fat = next(item for item in found.items if "fat" in item.path)
+        draw_sheet([([fat.part], [])], found.recipe, sheet := io.BytesIO())
+        panels.append(np.asarray(Image.open(sheet))[:SIDE])
+    assert_array_equal(*panels)

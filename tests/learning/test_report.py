@@ -1,13 +1,16 @@
+import json
 import re
 import shlex
 import shutil
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import lmep
 from lmep.figures.report import command, write_export, write_report
 from tests.learning.textures import read_table, write_table
+from tests.scans import texture
 
 MARKUP, FORMULA = "<script>alert(1)</script>", "=1+1"
 
@@ -84,3 +87,9 @@ def test_the_smallest_run_still_gives_a_report(cli, textures, tmp_path):
     arguments = "--descriptor", "lbp", "--protocol", "paper", "--classifier", "none", "--report", "r.html"
     assert cli("evaluate", textures, "--labels", table, *arguments).status == 0
     assert "No intervals are given" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_mask_in_memory_stays_out_of_the_settings():
+    images = [texture(seed) for seed in range(6)]
+    found = lmep.evaluate(images, ["a", "b"] * 3, "inth", classifiers="none", mask=np.ones((40, 40), bool))
+    assert json.loads(json.dumps(found.to_json()))["settings"]["mask"] is None

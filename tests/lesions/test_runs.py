@@ -259,3 +259,9 @@ def test_a_table_with_no_labels_is_refused_before_anything_is_read(tmp_path):
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     with pytest.raises(LmepError, match=r"no labelled image.*, from diagnosis"):
         lmep.evaluate(tmp_path, table(tmp_path / "t.csv", "path,group,Diagnosis", "a.png,1,ill"))
+
+
+def test_a_map_in_another_unit_is_no_ct_in_memory_either():
+    frame = lmep.Frame(pixels=VALUES[5], modality="CT", unit="Z_EFF")
+    lesion = lmep.reading.resolve_lesion(lmep.Part(frame, mask=LABELS[5] == 1))
+    assert lesion.view().frame.unit == "Z_EFF"

@@ -9,6 +9,7 @@ import lmep
 from lmep.cli import main
 from lmep.learning.from_masks import gather_outlines
 from lmep.learning.notes import Notes
+from tests.scans import dicom, uid
 from tests.segmentation.drawn import cell
 from tests.slides import made
 
@@ -135,3 +136,13 @@ def test_near_copies_stay_on_one_side(shared, tmp_path):
     found = lmep.evaluate(tmp_path, table, from_masks=True, steps=1, jobs=1)
     assert found.patients == 3
     assert any("1 image with copies" in note.text for note in found.notes)
+
+
+def test_patients_who_may_be_one_are_held_out_together(tmp_path):
+    mask = np.pad(np.ones((10, 10), bool), 15)
+    frames = [
+        lmep.read(dicom(tmp_path / f"{seed}.dcm", seed, patient, str(seed), **tags))[0]
+        for seed, (patient, issuer) in enumerate([("7", "north"), ("7", "south"), ("7", ""), ("8", "")])
+        for tags in [{"StudyInstanceUID": uid(seed), "IssuerOfPatientID": issuer}]
+    ]
+    assert lmep.evaluate(frames, mask=mask, from_masks=True, steps=1, jobs=1).patients == 2

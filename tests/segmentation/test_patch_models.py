@@ -64,13 +64,15 @@ def test_a_model_that_does_not_fit_is_refused_with_the_cause(model, patches):
     frames = [replace(to_frame(image), spacing=(1, 1), modality="MR") for image in images]
     strict, image = lmep.train(frames, kinds, spacing=1), scene()[0]
     ct = lmep.train([image.astype(np.int16) - 1000 for image in images], kinds)
-    stained = lmep.train([np.dstack([each, each // 2, each]) for each in images], kinds)
+    coloured = [np.dstack([each, each // 2, each]) for each in images]
+    stained = lmep.train(coloured, kinds)
     for unfit, given, cause in (
         (strict, image, "gives no pixel size"),
         (strict, replace(frames[0], modality="US"), "trained on MR, and this is US"),
         (ct, image, "not in Hounsfield units"),
         (model, chest()[0], "not trained on CT"),
         (stained, image, "this one is grey"),
+        (lmep.train(coloured, kinds, "pyramid+lbp"), image, "this one is grey"),
         (model, np.dstack([image, image // 2, image]), "this one is in colour"),
         (replace(model, size=None), image, "unknown size"),
     ):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -216,3 +217,13 @@ def test_a_model_remembers_a_tile_by_its_own_pixels(slides):
     found = lmep.features(slides / "a.svs", spacing="1um", tile=128, jobs=1)
     assert found.items[0].region[2] > 128
     assert typical_size(found.items, found.recipe) == largest_patch(found.items, found.recipe) == [128, 128]
+
+
+def test_a_model_classifies_a_box_of_a_slide_as_it_does_that_tile(slides):
+    found = lmep.features(slides / "a.svs", "lbp", spacing="1um", tile=128)
+    model = lmep.train(
+        replace(found, items=[replace(item, label=BOXES[item.region]) for item in found.items])
+    )
+    box = found.items[3].region
+    expected = model.probabilities(found.vectors[3:4])[0]
+    assert_allclose(list(model.classify(slides / "a.svs", region=box).scores.values()), expected, atol=1e-5)

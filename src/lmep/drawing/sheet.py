@@ -122,8 +122,8 @@ def _view(part: Part, recipe: Recipe) -> View | None:
             part = part._replace(image=part.image.read(recipe.plane))
         view = resolve(part, recipe.plane)
         if recipe.lesions and view.region and view.mask is None:  # show what a rough box was taken to mean
-            return view._replace(mask=resolve_lesion(Part(view.frame, region=view.region)).view().mask)
-        return view
+            view = view._replace(mask=resolve_lesion(Part(view.frame, region=view.region)).view().mask)
+        return view._replace(frame=recipe.calibrate(view.frame))
     except (LmepError, OSError):
         return None
 
@@ -131,7 +131,6 @@ def _view(part: Part, recipe: Recipe) -> View | None:
 def _image(panel: Panel, recipe: Recipe, ct: Window) -> Image.Image | None:
     if (view := _view(panel.part, recipe)) is None:
         return None
-    view = view._replace(frame=recipe.calibrate(view.frame))
     window = panel.window or (ct if view.frame.hounsfield else recipe.window)
     if panel.window and (colour := view.frame.colour) is not None and colour.dtype == np.uint8:
         view = view._replace(frame=replace(view.frame, colour=to_levels(colour, None, panel.window)))

@@ -49,6 +49,7 @@ def thumbnail(item: Item, recipe: Recipe) -> str:
     except (LmepError, OSError) as error:
         logging.getLogger("lmep").warning("No picture of %s in the report: %s", item, error)
         return ""
+    view = view._replace(frame=recipe.calibrate(view.frame))
     if view.mask is not None:
         image = draw_closeup(view, _THUMBNAIL, MATCH, recipe.window)
     else:

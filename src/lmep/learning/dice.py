@@ -22,7 +22,7 @@ from lmep.learning.notes import Note, Notes
 from lmep.learning.outline_copies import copies_among
 from lmep.learning.outline_reading import Truth, read_each
 from lmep.learning.splits import Split, divide, test_share
-from lmep.learning.truth import GroundTruth
+from lmep.learning.truth import GroundTruth, groups_of
 from lmep.text import count
 from lmep.workers.threads import thread_map
 
@@ -140,13 +140,10 @@ def evaluate_from_masks(
 def _ground_truth(outlines: Outlines, run: Run, notes: Notes) -> GroundTruth:
     """What the splits must keep apart, with its caveats."""
     items = [frame.item for frame in outlines.frames]
-    # Folds get like shares of each class.
-    truth = GroundTruth.of(
-        [str(each.planes.labels.max()) for each in outlines.seen],
-        [item.patient for item in items],
-        copies_among(outlines.frames, outlines.recipe, run),
-    )
-    if copies := truth.copies_across(numbered(item.patient for item in items)):
+    classes = [str(each.planes.labels.max()) for each in outlines.seen]  # folds get like shares of each
+    patients = groups_of(items)
+    truth = GroundTruth.of(classes, patients, copies_among(outlines.frames, outlines.recipe, run))
+    if copies := truth.copies_across(numbered(patients)):
         notes.add(
             f"Found {count(len(copies), 'image')} with copies in other groups. No copy is trained on while "
             "another is tested.",

@@ -194,7 +194,7 @@ class Model:
         if recipe.lesions:
             vector = recipe.describe_lesion(resolve_lesion(part, recipe.plane))
         else:
-            view = resolve(part, recipe.plane)
+            view = resolve(recipe.placed(part), recipe.plane)
             vector = recipe.describe(view.frame, view.mask, view.region)
             if self.largest_patch and view.mask is None:
                 check_fit(self.largest_patch, described_size(view.frame, view.region, recipe), "the image")

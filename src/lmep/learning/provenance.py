@@ -13,6 +13,8 @@ from lmep.collection import Collection
 from lmep.descriptors import Recipe, lookup
 from lmep.reading import is_path
 
+_FILES = "labels", "mask"  # one that is in memory is left out
+
 
 def settings_of(
     source: Sources, choices: Mapping[str, Any], options: Mapping[str, Any], recipe: Recipe
@@ -29,9 +31,7 @@ def settings_of(
         "where": {},
         "skip": [],
         "all": False,
-        **{
-            name: _path(value) if name == "labels" else _path(value) or value for name, value in given.items()
-        },
+        **{name: _path(value) if name in _FILES else value for name, value in given.items()},
         "window": recipe.window,
     }
 

@@ -1,6 +1,7 @@
 """What the training images were like, which new images and the windows of a map must be too."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from lmep.items import Item
 from lmep.reading import FrameInfo
 
 DEPTHS = {True: "8-bit", False: "high-depth"}  #: by `Item.eight_bit`
+_HUE = re.compile(r"red\d+_blue\d+$")  # a column of the pyramid, alone or joined to others
 _PATCH_SIDE = 256  # the longest side of what is taken for a piece of an image
 _MANY_TIMES = 8  # in area
 
@@ -37,7 +39,7 @@ def typical_spacing(items: Sequence[Item]) -> float | None:
 
 def in_colour(collection: Collection) -> bool | None:
     """Whether the images were in colour, as their vectors show; None for a descriptor that does not."""
-    hues = [column.startswith("red") for column in lookup(collection.recipe.descriptor).columns()]
+    hues = [bool(_HUE.search(column)) for column in lookup(collection.recipe.descriptor).columns()]
     if not any(hues):
         return None
     sample = collection.vectors[spread(range(len(collection)), 200)]

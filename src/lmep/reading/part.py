@@ -134,7 +134,7 @@ def segment_of(labels: Any, segment: str) -> Any:
     """An array of booleans is one segment already."""
     if (labels := np.asarray(labels)).dtype == bool:
         return labels
-    values = [f"{value:g}" for value in np.unique(labels[labels != 0])]
+    values = [f"{value:.15g}" for value in np.unique(labels[labels != 0])]
     if str(segment) not in values:
         raise BadOption(f"the mask has no segment '{segment}': it has {', '.join(values[:30]) or 'none'}")
     return labels == float(segment)

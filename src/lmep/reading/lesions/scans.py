@@ -40,7 +40,8 @@ class HeldFrames(Frames):
 
     def _decode(self, index: int) -> Pixels:
         frame = self._frames[index]
-        return Pixels(frame.pixels if frame.colour is None else frame.colour, frame.valid, frame.hounsfield)
+        values = frame.pixels if frame.colour is None else frame.colour
+        return Pixels(values, frame.valid, frame.hounsfield, frame.unit)
 
 
 class Scan:
