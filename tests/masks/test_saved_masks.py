@@ -116,6 +116,57 @@ def test_white_on_black_in_a_file_whose_zero_is_white(tmp_path, pixels):
     assert_array_equal(inside(tmp_path / "a.tif"), DISC)
 
 
+def palette(pixels, white_first):
+    image = Image.fromarray(np.uint8(pixels ^ white_first))
+    image.putpalette(([255] * 3 + [0] * 3)[:: 1 if white_first else -1])
+    return image
+
+
+PAINTED = {
+    "grey.png": lambda white: Image.fromarray(white * np.uint8(255)),
+    "deep.png": lambda white: Image.fromarray(white * np.uint16(65535)),
+    "colour.bmp": lambda white: Image.fromarray(white).convert("RGB"),
+    "opaque.png": lambda white: Image.fromarray(white).convert("RGBA"),
+    "lossy.jpg": lambda white: Image.fromarray(white).convert("L"),
+    "pencil.png": lambda white: Image.fromarray(np.uint8(90 + white * 165)),
+    "white-first.png": lambda white: palette(white, True),
+    "black-first.gif": lambda white: palette(white, False),
+    **dict.fromkeys(["bit.png", "bit.bmp", "bit.tif"], Image.fromarray),
+}
+
+
+@pytest.mark.parametrize("shape", ["disc", "dot"])
+@pytest.mark.parametrize("name", PAINTED)
+def test_a_dark_shape_on_a_white_ground_is_the_inside(tmp_path, name, shape):
+    PAINTED[name](~SHAPES[shape]).save(tmp_path / name)
+    assert_array_equal(inside(tmp_path / name), SHAPES[shape])
+    assert len(values(tmp_path / name)) == 1
+
+
+def test_black_on_white_describes_as_white_on_black_and_keeps_other_labels(tmp_path, caplog):
+    image = png(tmp_path, np.random.default_rng(0).integers(0, 256, DISC.shape, np.uint8))
+    clean, painted = (png(tmp_path, each * np.uint8(255)) for each in (DISC, ~DISC))
+    assert_array_equal(*(lmep.features(image, "lbp", mask=mask).vectors for mask in (clean, painted)))
+    assert "white ground" in caplog.text
+    two = png(tmp_path, np.uint8(255 - DISC * 127 - CORE * 128))
+    assert_array_equal([inside(two, 128), inside(two, 255)], [DISC & ~CORE, CORE])
+
+
+@pytest.mark.parametrize("dark", [np.hypot(ROWS, COLUMNS - 40) < 12, (ROWS % 16 == 8) & (COLUMNS % 16 == 8)])
+def test_shapes_on_white_that_may_as_well_be_holes_are_refused(tmp_path, dark):
+    with pytest.raises(LmepError, match="white ground, or a white area with holes"):
+        inside(png(tmp_path, ~dark * np.uint8(255)))
+    assert_array_equal(inside(png(tmp_path, np.uint8(~dark))), ~dark)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [ROWS + COLUMNS > 9, (ROWS > 3) & ~DISC, SHAPES["most"] & ~CORE, (abs(COLUMNS - 40) > 20) | (ROWS < 0)],
+)
+def test_a_white_mask_may_cover_most_of_the_picture_and_of_its_border(tmp_path, marked):
+    assert_array_equal(inside(png(tmp_path, marked * np.uint8(255))), marked)
+
+
 def test_a_dicom_mask_keeps_its_images_header(tmp_path):
     pixels = DISC.astype(np.uint16)
     assert_array_equal(

@@ -29,6 +29,7 @@ from lmep.reading import (
     locate,
     walk,
 )
+from lmep.reading.locations import parents
 from lmep.reading.servers import name_sources
 from lmep.text import count
 
@@ -214,12 +215,6 @@ def _under(mask: NDArray[Any], sources: Sources, images: list[Any], across_slice
 def some(paths: Sequence[str]) -> str:
     """The first few, for a message."""
     return ", ".join(paths[:10]) + (", ..." if len(paths) > 10 else "")
-
-
-def parents(path: str) -> Iterator[str]:
-    """The folders that hold `path`, the nearest first."""
-    while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)
 
 
 def _existing(source: Source, path: str) -> str:

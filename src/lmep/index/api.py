@@ -67,7 +67,7 @@ class Index(Searches, Learns):
         **options: Unpack[RecipeOptions],
     ) -> None:
         check_names(options, RecipeOptions)
-        asked = Recipe.of(descriptor=descriptor, **options)
+        asked = Recipe(descriptor, **options)
         if regions and asked.lesions:
             raise BadOption("an index holds `regions` or `lesions`, not both: build one of each")
         self.folder = Path(folder).expanduser().resolve()

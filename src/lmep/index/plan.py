@@ -9,12 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from lmep.batch import Selection, Task
-from lmep.batch.selection import parents
 from lmep.index import annotations, slide_rows
 from lmep.index.roots import Roots
 from lmep.items import Skipped
 from lmep.reading import SKIPPED, Entry, Listing, locate
-from lmep.reading.locations import lies_in
+from lmep.reading.locations import lies_in, parents
 from lmep.text import count
 
 log = logging.getLogger("lmep")

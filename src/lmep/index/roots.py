@@ -9,12 +9,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from lmep.batch.selection import parents
 from lmep.errors import LmepError
 from lmep.index.slide_rows import part_of
 from lmep.items import digest_of
 from lmep.reading import Box, Part, Source, is_url, locate, resolve
-from lmep.reading.locations import Address, absolute, relative, slashed
+from lmep.reading.locations import Address, absolute, parents, relative, slashed
 
 Place = tuple[int, bytes, bytes]  #: source, folder, name
 

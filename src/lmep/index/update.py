@@ -15,7 +15,7 @@ from itertools import islice
 from lmep.batch import Described, Job, Run, Selection, Task
 from lmep.batch.pieces import Piece
 from lmep.batch.sampling import ScaleCount, settled
-from lmep.batch.selection import parents, some
+from lmep.batch.selection import some
 from lmep.batch.task import Outcome, crashed, joined
 from lmep.descriptors import Recipe
 from lmep.descriptors.calibration import spread
@@ -25,6 +25,7 @@ from lmep.index.roots import Roots
 from lmep.index.snapshot import Reader, stored_recipe
 from lmep.index.writer import Writer, writing
 from lmep.items import Skipped
+from lmep.reading.locations import parents
 from lmep.text import count
 
 log = logging.getLogger("lmep")

@@ -9,7 +9,8 @@ from lmep.reading.lesions.extent import Lesion
 from lmep.reading.lesions.finder import resolve_lesion
 from lmep.reading.locations import Source, is_path, is_url, locate
 from lmep.reading.masks.drawing import Segment
-from lmep.reading.masks.mask import Mask, Outline, read_mask
+from lmep.reading.masks.mask import Mask, read_mask
+from lmep.reading.masks.outline import Outline
 from lmep.reading.masks.pairing import Pair, Pairing, pair_masks
 from lmep.reading.part import Example, HasPart, Part, View
 from lmep.reading.pixels import to_grey

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple, TypeGuard
 from urllib.parse import urlsplit
 
@@ -101,3 +102,14 @@ def _canonical_url(url: str) -> str:
     if not usable:
         raise BadOption("the URL names no valid host and port: write it as https://HOST:PORT/dicom-web")
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders that hold `path`, the nearest first."""
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def stem(path: str) -> str:
+    """Without its extension, which may be double, as in .nii.gz, .ome.tif and .seg.nrrd."""
+    return re.sub(r"(?i)(\.ome|\.seg)?\.[a-z][a-z0-9]{0,6}(\.gz|\.bz2)?$", "", path)

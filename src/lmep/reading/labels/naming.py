@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from lmep.errors import LmepError
+from lmep.reading.locations import stem
 
-_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{0,5}(\.(gz|bz2))?$", re.IGNORECASE)
 _WORD_END = re.compile(r"[_\-. ]")
 _NUMBERED = re.compile(
     r"sub-([a-z0-9]+)|(?:patient|subject|case|slide|pat|pt|p)[_ -]?([0-9]+)(?![a-z0-9])", re.IGNORECASE
@@ -22,10 +22,6 @@ def loose(name: str) -> str:
     name = unicodedata.normalize("NFC", name).casefold()
     number = name.removesuffix(".0")
     return number.lstrip("0") or "0" if number.isdecimal() else name
-
-
-def stem(name: str) -> str:
-    return _EXTENSION.sub("", name).removesuffix(".ome")
 
 
 class Names:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lmep.reading.frame import Box, Frame
 from lmep.reading.lesions.scans import HeldFrames, Scan
-from lmep.reading.masks.mask import Outline
+from lmep.reading.masks.outline import Outline
 from lmep.reading.part import View
 from lmep.reading.volumes.anatomy import slicing_axis
 

@@ -16,7 +16,8 @@ from lmep.reading.lesions.scans import HeldFrames, Scan, series_around
 from lmep.reading.locations import Source, is_path
 from lmep.reading.masks.drawing import Segment
 from lmep.reading.masks.labelmaps import LabelImage
-from lmep.reading.masks.mask import Mask, Outline, read_mask
+from lmep.reading.masks.mask import Mask, read_mask
+from lmep.reading.masks.outline import Outline
 from lmep.reading.masks.pairing import pair_masks
 from lmep.reading.part import Part
 from lmep.reading.sources import walk

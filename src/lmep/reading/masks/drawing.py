@@ -91,6 +91,7 @@ class Drawing(ABC):
     patient_id = ""
     series: frozenset[str] = frozenset()  #: those that it says it was drawn on
     flat = False  #: it belongs to one picture, and says nothing of other slices
+    note = ""  #: what was assumed in reading its `segments`
     shape: tuple[int, int] | None = None  #: of its frames, if it is made of pixels
 
     @property

@@ -4,58 +4,27 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from lmep.errors import BadOption, LmepError, NotAnImage
 from lmep.reading.companions import stamp
 from lmep.reading.formats import reopen
-from lmep.reading.frame import Box, FrameInfo
+from lmep.reading.frame import FrameInfo
 from lmep.reading.frames import Frames, decoding
 from lmep.reading.locations import Source, absolute, is_url
+from lmep.reading.masks.belonging import RESAMPLED, check_owner, check_place, is_resampled
 from lmep.reading.masks.cover import Cover
 from lmep.reading.masks.drawing import Drawing, Placed, Segment, Target, size_text
 from lmep.reading.masks.grid import Solid
+from lmep.reading.masks.outline import Outline, stacked, tight
 from lmep.reading.masks.runs import Inside, Runs
 from lmep.reading.series import Series
 
 Choice = int | str | Segment
 Choices = Choice | Iterable[Choice] | None
 
-RESAMPLED = "a mask lies on another grid than its image, and was resampled to it by nearest neighbour"
 _LISTED = 30
-
-
-class Outline(NamedTuple):
-    """A segment on an image's grid, within its tightest box.
-
-    Parameters
-    ----------
-    segment
-        None for the union of several.
-    frames
-        The numbers of the frames, from the first that it touches to the last.
-    box
-        Its extent within those frames.
-    inside
-        An array of ``len(frames)`` by ``box.height`` by ``box.width``.
-
-    Examples
-    --------
-    >>> Outline(None, range(4, 6), Box(0, 0, 2, 1), np.array([[[True, False]], [[True, True]]])).largest
-    5
-    """
-
-    segment: Segment | None
-    frames: range
-    box: Box
-    inside: Inside
-
-    @property
-    def largest(self) -> int:
-        """The number of the frame in which it has the most pixels."""
-        return self.frames[int(np.count_nonzero(self.inside, axis=(1, 2)).argmax())]
 
 
 class Mask:
@@ -125,19 +94,14 @@ class Mask:
         solid, cuts = self._solid_of(layout, chosen), {}
         for frame in solid.near(layout.placements[: target.depth], target.shape).tolist():
             if (cut := solid.cut(layout.placements[frame], target.shape)) and cut[1].any():
-                cuts[frame] = _tight(*cut)
+                cuts[frame] = tight(*cut)
         if not cuts:
             return None
-        boxes = np.array([box for box, _ in cuts.values()])
-        (x, y), (right, bottom) = boxes[:, :2].min(0).tolist(), (boxes[:, :2] + boxes[:, 2:]).max(0).tolist()
-        frames = range(min(cuts), max(cuts) + 1)
-        if isinstance(image, Series) and image.damaged and target.has_hole_by(frames):
-            raise LmepError(f"a slice is missing where the mask lies, and cannot be read: {image.damaged[0]}")
-        inside = np.zeros((len(frames), bottom - y, right - x), bool)
-        for frame, (box, cut_inside) in cuts.items():
-            inside[frame - frames.start, box.y - y :, box.x - x :][: box.height, : box.width] = cut_inside
         only = chosen or self.segments
-        return Outline(only[0] if len(only) == 1 else None, frames, Box(x, y, right - x, bottom - y), inside)
+        outline = stacked(only[0] if len(only) == 1 else None, cuts)
+        if isinstance(image, Series) and image.damaged and target.has_hole_by(outline.frames):
+            raise LmepError(f"a slice is missing where the mask lies, and cannot be read: {image.damaged[0]}")
+        return outline
 
     def outlines(self, image: Frames, segments: Choices = None) -> Iterator[Outline]:
         """The `outline` of each of `segments`, or of all, that covers a pixel of `image`."""
@@ -182,41 +146,15 @@ class Mask:
         if not held or held[0] != (id(image), shape, count):
             target = Target(shape, count, image)
             if image:
-                self._check_owner(image)
+                check_owner(self._drawing, image)
             _ = self.segments  # names a damaged mask as such
             layouts = self._drawing.over(target)
             if layouts[0].in_patient:
-                self._check_place(target, layouts[0])
+                check_place(self._solid_of(layouts[0], []), target, layouts[0])
+                self.notes.update([RESAMPLED] * is_resampled(target, layouts[0]))
+            self.notes.update(filter(None, [self._drawing.note]))
             self._laid = held = (id(image), shape, count), target, layouts
         return held[1:]
-
-    def _check_owner(self, image: Frames) -> None:
-        drawing = self._drawing
-        spaces, patients = (
-            (drawing.frame_of_reference, image.frame_of_reference),
-            (drawing.patient_id, image.patient_id),
-        )
-        stranger = all(patients) and patients[0].casefold() != patients[1].casefold()
-        if all(spaces) and spaces[0] != spaces[1]:
-            raise LmepError(
-                f"the mask belongs to {'another patient and ' * stranger}another frame of reference than the "
-                "image: give the series that it was drawn on, or register it"
-            )
-        if stranger and image.info(0).series not in drawing.series:
-            raise LmepError("the mask names another patient than the image: give the series it was drawn on")
-
-    def _check_place(self, target: Target, layout: Placed) -> None:
-        grid, placements = layout.grid, layout.placements[: target.depth]
-        # A lone slice may well lie above or below what its series' mask holds.
-        away = self._solid_of(layout, []).distance(placements, target.shape, across=target.depth > 1)
-        if away > 0:
-            raise LmepError(
-                f"the mask lies {away:.3g} mm outside the image: check that it was drawn on this one, "
-                "and saved with its header"
-            )
-        sample = placements[:: len(placements) // 8 + 1]
-        if not all(grid.matches(placement, target.shape) for placement in [*sample, *placements[1:2]]):
-            self.notes.add(RESAMPLED)
 
 
 def read_mask(path: Source, plane: str | None = None) -> Mask:
@@ -260,9 +198,3 @@ def _drawing(path: str, plane: str | None, _stamp: tuple[int, int] | None) -> Dr
 
 def _unreadable(path: Source, error: Exception) -> LmepError:
     return LmepError(f"cannot read the mask {path}: {error}")
-
-
-def _tight(box: Box, inside: Inside) -> tuple[Box, Inside]:
-    rows, columns = (np.flatnonzero(inside.any(axis=axis))[[0, -1]].tolist() for axis in (1, 0))
-    inside = inside[rows[0] : rows[1] + 1, columns[0] : columns[1] + 1]
-    return Box(box.x + columns[0], box.y + rows[0], inside.shape[1], inside.shape[0]), inside
