@@ -1,34 +1,24 @@
 """Imports go one way, in the order of the table in docs/architecture.md."""
 
 import ast
+import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "src" / "lmep"
+TABLE = (PACKAGE.parents[1] / "docs" / "architecture.md").read_text("utf-8").partition("| In `src/lmep`")[2]
 LAYERS = [
-    *("errors", "text", "records", "output", "workers", "kernels", "distances", "vectors", "reading"),
-    *(
-        "descriptors",
-        "items",
-        "export",
-        "copies",
-        "collection",
-        "drawing",
-        "regions",
-        "dense",
-        "batch",
-        "learning",
-        "segmentation",
-        "index",
-        "figures",
-        "auditing",
-        "sample_data",
-        "web",
-        "cli",
-    ),
+    name for cell in re.findall(r"^\| (`.*?) \|", TABLE, re.MULTILINE) for name in re.findall(r"\w+", cell)
 ]
+
+
+def test_the_table_lists_every_layer():
+    found = {path.stem for path in PACKAGE.glob("*.py")} | {
+        path.parent.name for path in PACKAGE.glob("*/*.py")
+    }
+    assert sorted(LAYERS) == sorted(found - {"__init__", "__main__"})
 
 
 def imported_layers(path):

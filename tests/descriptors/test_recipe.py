@@ -75,9 +75,9 @@ def test_columns_say_what_they_count():
 
 def test_a_recipe_survives_json():
     recipe = Recipe("hybrid:t=3", "lung", 1, "coronal")
-    assert recipe == Recipe.of(descriptor="hybrid:t=3", window=(-1350, 150), spacing=1.0, plane="coronal")
+    assert recipe == Recipe(descriptor="hybrid:t=3", window=(-1350, 150), spacing=1.0, plane="coronal")
     assert Recipe.from_json(json.loads(json.dumps(recipe.to_json()))) == recipe
-    assert Recipe.of(descriptor=None, window=None) == Recipe()
+    assert Recipe(descriptor=None, window=None) == Recipe()
 
 
 @pytest.mark.parametrize(

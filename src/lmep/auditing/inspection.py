@@ -12,9 +12,9 @@ from lmep.auditing.outliers import outliers
 from lmep.auditing.shortcuts import shortcuts
 from lmep.auditing.suspects import suspect_labels
 from lmep.batch.duplicates import find_copies, numbered
-from lmep.batch.keywords import Options, RecipeOptions, pick
+from lmep.batch.keywords import Options, recipe_of
 from lmep.batch.run import Run
-from lmep.descriptors import Recipe, lookup
+from lmep.descriptors import lookup
 from lmep.errors import LmepError
 from lmep.items import Item
 from lmep.learning.collecting import collect, is_described
@@ -55,7 +55,7 @@ def audit(source: Any, descriptor: str | None = None, **options: Unpack[Options]
     (0, 2)
     """
     notes = Notes()
-    recipe = source.recipe if is_described(source) else Recipe.of(**pick(options, RecipeOptions))
+    recipe = source.recipe if is_described(source) else recipe_of(options)
     recipe = replace(recipe, descriptor=lookup(descriptor).spec) if descriptor else recipe
     (collection,) = collect(source, [recipe], options, notes, thumbnails=True)
     if not collection:

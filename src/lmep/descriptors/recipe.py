@@ -52,7 +52,7 @@ class Recipe:
         spacing: float | str | None = None,
         plane: str | None = None,
         scale: Scale | None = None,
-        lesions: bool = False,
+        lesions: bool | None = None,
         tile: int | None = None,
     ) -> None:
         if scale is not None and scale not in NEEDED:
@@ -72,11 +72,6 @@ class Recipe:
             lesions=bool(lesions),
             tile=_side(tile),
         )
-
-    @classmethod
-    def of(cls, **options: Any) -> "Recipe":
-        """A recipe in which options that are None take their default."""
-        return cls(**{name: value for name, value in options.items() if value is not None})
 
     def to_json(self) -> dict[str, Any]:
         window = self.window and list(self.window)
