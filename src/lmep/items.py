@@ -21,8 +21,10 @@ from lmep.reading import (
     resolve_lesion,
 )
 from lmep.reading.identity import UNKNOWN, Identity
+from lmep.reading.masks.mask_digest import mask_digest_of
 
 CHANGED = "the file has changed since it was described: index it again"
+MASK_CHANGED = "its mask has gone or changed since it was described: index it again"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,6 +72,7 @@ class Item(HasPart):
     study: str
     columns: dict[str, str]
     digest: bytes = field(default=b"", repr=False)  #: of the frame's pixels; empty if there is only a vector
+    mask_digest: bytes = field(default=b"", repr=False)  #: of its mask's file; empty if that is not known
     patient_source: str = field(default="series", repr=False)
     identity: Identity = field(default=UNKNOWN, repr=False)  #: what `patient` was concluded from
     eight_bit: bool = field(default=False, repr=False)
@@ -111,7 +114,7 @@ class Item(HasPart):
         Raises
         ------
         NotAnImage
-            Unless the source still holds the pixels that were described.
+            Unless the source still holds the pixels that were described, and the mask is unchanged.
 
         Examples
         --------
@@ -120,6 +123,8 @@ class Item(HasPart):
         """
         if not self.digest:
             raise Unreadable("only its vector was added, so there is no image")
+        if masked:
+            self._check_mask()
         part = self.part if masked else self.part._replace(mask=None, segment=None)
         if part.tile:
             view = resolve(part)
@@ -172,6 +177,7 @@ class Item(HasPart):
         True
         """
         self.read(plane)
+        self._check_mask()
         lesion = resolve_lesion(self.part, plane, union=True)
         whole = lesion.solid and is_path(self.mask) and lesion.scan.depth > 1
         if whole and self.measures and self.measures["voxels"] != lesion.areas.sum():
@@ -194,6 +200,10 @@ class Item(HasPart):
         del shown["part"]
         shown |= {} if self.measures is None else {"measures": self.measures}
         return {"id": self.id, **self.part.record(), **shown}
+
+    def _check_mask(self) -> None:
+        if self.mask_digest and is_path(self.mask) and mask_digest_of(self.mask) != self.mask_digest:
+            raise Unreadable(MASK_CHANGED)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

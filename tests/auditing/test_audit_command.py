@@ -101,10 +101,11 @@ def test_an_index_seeks_copies_again_when_its_items_change(folder, texture, deco
         assert groups(index) == 60
         Image.fromarray(texture(99, 100)).save(folder / "scans/61.png")
         index.add(folder / "scans")
-        assert not (index.folder / "copies.json").exists()
         assert groups(index) == 61
         shutil.rmtree(folder / "scans")
         assert groups(index) == 61
+        index.remove(folder / "scans/60.jpg")
+        assert not (index.folder / "copies.json").exists()
 
 
 def test_an_index_whose_sources_are_away_says_so_and_seeks_copies_when_they_are_back(folder, caplog):

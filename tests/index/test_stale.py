@@ -6,6 +6,7 @@ import sqlite3
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import lmep
 from tests.scans import contents, dicom, png, study
@@ -97,3 +98,35 @@ def test_no_file_of_the_index_names_a_removed_patient(index, scans):
     index.add(scans)
     index.remove(scans / "a.dcm")
     assert [path for path in index.folder.rglob("*.*") if b"SECRET" in path.read_bytes()] == []
+
+
+@pytest.mark.parametrize("lesions", [False, True])
+def test_a_replaced_mask_is_not_drawn_beside_the_old_vector(scans, tmp_path, lesions):
+    def draw(left):
+        mask = np.zeros((96, 96), np.uint8)
+        mask[20:60, left : left + 40] = 255
+        Image.fromarray(mask).save(scans / "outline.png")
+        return mask > 0
+
+    def is_drawn(index):
+        index.search(lmep.Part(query, region=(8, 8, 40, 40)), 1).sheet(tmp_path / "sheet.png")
+        return bool(np.ptp(lmep.read(tmp_path / "sheet.png")[0].pixels[20:100, 280:480]))
+
+    query, _, first = png(tmp_path / "query.png", 9, side=96), png(scans / "a.png", 0, side=96), draw(10)
+    (table := scans / "table.csv").write_text("path,mask\na.png,outline.png")
+    with lmep.Index(tmp_path / "index", lesions=lesions) as index:
+        index.add(scans, labels=table)
+        items = [*index.items(), *lmep.features(scans, labels=table, lesions=lesions).items]
+        draw(10)  # saved again, as a copy is
+        assert is_drawn(index)
+        assert all(np.array_equal(item.view().mask, first) for item in items)
+        second = draw(40)
+        assert not is_drawn(index)
+        for item in items:
+            assert item.read().shape == (96, 96)
+            for show in item.view, item.lesion:
+                with pytest.raises(lmep.LmepError, match="its mask has gone or changed"):
+                    show()
+        index.add(scans, labels=table)
+        assert is_drawn(index)
+        assert np.array_equal(index.items()[0].view().mask, second)

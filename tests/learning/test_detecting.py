@@ -110,3 +110,15 @@ def test_outlines_need_an_index_with_regions(index, cli, tmp_path):
     assert (outcome.status, "--regions" in outcome.err) == (1, True)
     shutil.rmtree("masks")
     assert "no outline could be read" in cli("learn", "--labels", "outlines.csv").err
+
+
+def test_a_vanished_image_leaves_the_detector(index, tmp_path, caplog):
+    index.learn({"path": [f"images/{n}.png" for n in range(7)], "mask": [f"masks/{n}.png" for n in range(7)]})
+    (tmp_path / "images/0.png").unlink()
+    (tmp_path / "images/1.png").rename(tmp_path / "images/101.png")
+    index.add("images", jobs=1)
+    assert (index.learned, index.info()["learned"]["patients"]) == (["regions"], 6)
+    assert precision(index) > 0.9
+    shutil.rmtree("masks")
+    index.remove("images/2.png")
+    assert (index.learned, "no outline could be read" in caplog.text) == ([], True)

@@ -1,6 +1,7 @@
 """The learned distance for whole items: in an index, on the command line, and in `evaluate`."""
 
 import sqlite3
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -196,6 +197,67 @@ def test_a_failure_leaves_the_last_commit_and_a_reader_follows_the_next(index, m
     index.learn()
     assert found(index) != before
     assert len(list(index.folder.glob("*/learned-*"))) == 1
+
+
+def stored_bytes(index):
+    return b"".join(path.read_bytes() for path in index.folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("by_table", [False, True])
+@pytest.mark.parametrize("gone", [slice(0, 5), slice(195, 200)], ids=["labelled", "unlabelled"])
+def test_after_a_removal_the_distance_is_as_if_the_patient_had_never_been(
+    tmp_path, monkeypatch, by_table, gone
+):
+    monkeypatch.setattr("lmep.index.writer.CHEAP_BYTES", 0)  # as in a large index
+    names, vectors, patients, labels = map(np.array, cohort())
+    labels[100:], patients[gone], kept = "", "ALICE", np.delete(np.arange(200), gone)
+
+    def taught(folder, rows):
+        index = lmep.Index(tmp_path / folder, f"external:length={LENGTH}")
+        fill(index, names[rows], vectors[rows], patients[rows], None if by_table else labels[rows])
+        table = {"path": names[rows], "label": labels[rows], "group": patients[rows]}
+        assert index.learn(table if by_table else None).adopted
+        return index
+
+    with taught("all", slice(None)) as index, taught("fresh", kept) as fresh:
+        metric = index._reader.read(lambda at: at.generation.metric)
+        traces = [b"ALICE", np.float32(vectors[gone][0]).tobytes(), metric.scaler.mean.tobytes()]
+        traces.append(metric.network.centres[0, :8].tobytes())
+        assert all(trace in stored_bytes(index) for trace in traces)
+        index.remove(names[gone].tolist())
+        assert not any(trace in stored_bytes(index) for trace in traces)
+        assert (index.search("v0-7").distance, found(index)) == ("learned", found(fresh))
+        assert index.info()["learned"] == fresh.info()["learned"]
+
+
+def test_a_table_still_teaches_items_that_were_added_again(tmp_path):
+    names, vectors, patients, labels = cohort()
+    with lmep.Index(tmp_path / "index", f"external:length={LENGTH}") as index:
+        fill(index, names, vectors, patients, None)
+        index.learn({"path": names[:100], "label": labels[:100]})
+        before = found(index)
+        fill(index, names, vectors, patients, None)
+        assert (found(index), index.info()["learned"]["items"]) == (before, 100)
+
+
+@pytest.mark.parametrize("left", [20, 0])
+def test_too_few_left_to_learn_from_give_the_plain_distance(index, caplog, left):
+    index.learn()
+    index.remove(cohort()[0][left:])
+    assert (index.learned, list(index.folder.glob("*/learned-*"))) == ([], [])
+    assert "plain distance again" in caplog.text
+    assert index.search(index.items()[0]).distance == "l2" if left else index.items() == []
+
+
+def test_a_removal_that_was_interrupted_is_finished_by_the_next_write(index, monkeypatch):
+    index.learn()
+    with monkeypatch.context() as patched:
+        patched.setattr(Generation, "embed", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            index.remove(cohort()[0][:5])
+    assert (len(found(index)), index.info()["learned"]["items"]) == (10, 100)
+    fill(index, *cohort(1, seed=1)[:3], None)
+    assert index.info()["learned"]["items"] == 95
 
 
 def test_damage_to_what_was_learned_is_named(index, cli):

@@ -20,6 +20,7 @@ from lmep.reading import Annotation, Frame, FrameInfo, Segment, is_url
 from lmep.reading.content import CORRUPT
 from lmep.reading.identity import Identity
 from lmep.reading.lesions.measures import Measures
+from lmep.reading.masks.mask_digest import mask_digest_of
 from lmep.reading.seek_tables import SeekTable
 from lmep.regions.storage import NO_CODES, RegionCodes
 
@@ -73,6 +74,7 @@ class Described:
     eight_bit: bool = False
     hounsfield: bool = False
     undeclared: bool = False  #: it is scaled by its own values, though no header rules out CT
+    mask_digest: bytes = b""
     codes: RegionCodes = NO_CODES
     thumbnail: Thumbnail | None = None
     measures: Measures | None = None  #: of a lesion, whose largest slice `info` is
@@ -82,9 +84,8 @@ class Described:
     @classmethod
     def of(cls, frame: Frame, info: FrameInfo, row: Annotation, digest: bytes) -> "Described":
         """With no vector yet."""
-        return cls(
-            info, row, digest, [], [], frame.pixels.dtype == np.uint8, frame.hounsfield, is_undeclared(frame)
-        )
+        depth = frame.pixels.dtype == np.uint8, frame.hounsfield, is_undeclared(frame)
+        return cls(info, row, digest, [], [], *depth, mask_digest=mask_digest_of(row.mask))
 
     def item(self, id: int, task: Task) -> Item:
         info, row, tags = self.info, self.annotation, tags_of(self.annotation)
@@ -101,6 +102,7 @@ class Described:
             label=tags.pop("label", None),
             columns=tags,
             digest=self.digest,
+            mask_digest=self.mask_digest,
             eight_bit=self.eight_bit,
             measures=self.measures,
             **{name: getattr(info, name) for name in _SHARED_FIELDS},

@@ -118,8 +118,9 @@ def _name(path: str, frame: int | None) -> tuple[str, str]:
 
 def _view(part: Part, recipe: Recipe) -> View | None:
     try:
-        if isinstance(part.image, Item):
-            part = part._replace(image=part.image.read(recipe.plane))
+        if isinstance(item := part.image, Item):
+            own_mask = isinstance(part.mask, str) and part.mask == item.mask  # then that is checked too
+            part = part._replace(image=item.view(recipe.plane, masked=own_mask).frame)
         view = resolve(part, recipe.plane)
         if recipe.lesions and view.region and view.mask is None:  # show what a rough box was taken to mean
             view = view._replace(mask=resolve_lesion(Part(view.frame, region=view.region)).view().mask)

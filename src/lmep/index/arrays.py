@@ -55,3 +55,8 @@ def refresh(sql: sqlite3.Connection, ids: NDArray[Any], chunks: Iterable[int]) -
 def chunks_of(first_row: int, rows: int) -> range:
     """The chunks that hold the rows from `first_row` on."""
     return range(first_row // CHUNK, -(-rows // CHUNK)) if first_row < rows else range(0)
+
+
+def evenly(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """At most so many of `rows`, at even steps."""
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]

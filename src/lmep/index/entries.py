@@ -179,13 +179,13 @@ def _insert(writer: Writer, file: int, task: Task, part: Described) -> int | Non
     header = _header(attrgetter(*HEADER)(info), part.eight_bit, tile and tile[1:])
     return writer.sql.execute(
         """INSERT INTO items (file, frame, region, mask, segment, series, identity, patient, tags, header,
-            position, height, width, instance, digest, lesion)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            position, height, width, instance, digest, mask_digest, lesion)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             *(file, info.frame, *_part(part.annotation, path)),
             *(series, *_told(writer, part.annotation, task.identity(info, part.annotation), series)),
             *(writer.number("header", header), info.position, *info.shape),
-            *(info.instance or None, part.digest, lesion_rows.encode(part, path)),
+            *(info.instance or None, part.digest, part.mask_digest or None, lesion_rows.encode(part, path)),
         ),
     ).lastrowid
 

@@ -10,6 +10,7 @@ from lmep.descriptors import lookup
 from lmep.distances import LEARNED, pairwise
 from lmep.errors import LmepError
 from lmep.index import conditions, ranking
+from lmep.index.arrays import evenly
 from lmep.index.hits import Hits
 from lmep.index.learned import facts
 from lmep.index.queries import Query, QueryLike, differences, read_query
@@ -128,6 +129,6 @@ def _combined(
     """One query for the first `liked` of `vectors`: their mean, which marks move away from the background."""
     if not marked or not len(alive := np.flatnonzero(conditions.matching(snapshot, None))):
         return np.asarray(vectors[:liked].mean(axis=0))
-    size = min(len(alive), _BACKGROUND, max(_BACKGROUND_VALUES // store.length, 20))
-    background = store.view(snapshot.rows)[alive[np.arange(size) * len(alive) // size]]
+    size = min(_BACKGROUND, max(_BACKGROUND_VALUES // store.length, 20))
+    background = store.view(snapshot.rows)[evenly(alive, size)]
     return moved(vectors[:liked], vectors[liked:], background, histogram)

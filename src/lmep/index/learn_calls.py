@@ -9,6 +9,7 @@ from lmep.batch import Progress
 from lmep.descriptors import lookup
 from lmep.errors import BadOption, LmepError
 from lmep.index import conditions, label_listing, learned
+from lmep.index.arrays import evenly
 from lmep.index.label_calls import HasLabels
 from lmep.index.snapshot import Snapshot
 from lmep.index.writer import writing
@@ -90,7 +91,7 @@ class Learns(HasLabels):
         with writing(self._reader) as writer:
             writer.sql.execute("DELETE FROM learned")
             writer.learn(None)
-            writer.sql.execute("UPDATE state SET untidy = 1")  # so that the log keeps none of it
+            writer.mark_untidy()  # so that the log keeps none of it
         return True
 
     def worth_labelling(self, k: int = 10, where: Where | None = None) -> list[Item]:
@@ -143,7 +144,7 @@ def status(snapshot: Snapshot) -> dict[str, Any] | None:
 
 def _worth_labelling(snapshot: Snapshot, k: int, where: Where | None) -> list[Item]:
     generation, known = snapshot.generation, conditions.values(snapshot, "label")[1] != 0
-    rows = _spread(np.flatnonzero(conditions.matching(snapshot, where) & ~known), _SCREENED)
+    rows = evenly(np.flatnonzero(conditions.matching(snapshot, where) & ~known), _SCREENED)
     if not len(rows):
         return []
     doubt, size = np.ones(len(rows), np.float32), max(_COMPARED, k)
@@ -151,12 +152,8 @@ def _worth_labelling(snapshot: Snapshot, k: int, where: Where | None) -> list[It
     if generation.metric and generation.embedded:
         vectors, distance = generation.embedded.view(snapshot.rows), "l2"
         doubt = 1.001 - generation.metric.probabilities(vectors[rows]).max(axis=1)
-    pool = _spread(np.flatnonzero(doubt >= np.sort(doubt)[-min(max(size, len(rows) // 5), len(rows))]), size)
-    taught = vectors[_spread(np.flatnonzero(known), 2 * _COMPARED)]
+    pool = evenly(np.flatnonzero(doubt >= np.sort(doubt)[-min(max(size, len(rows) // 5), len(rows))]), size)
+    taught = vectors[evenly(np.flatnonzero(known), 2 * _COMPARED)]
     patients = snapshot.array("patient")[rows[pool]]
     chosen = most_instructive(vectors[rows[pool]], taught, distance, doubt[pool], patients, k)
     return snapshot.items(snapshot.ids(rows[pool][chosen]))
-
-
-def _spread(rows: Any, most: int) -> Any:
-    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]

@@ -28,11 +28,31 @@ def load_detector(sql: sqlite3.Connection) -> "Detector | None":
     return Detector.from_arrays(arrays)
 
 
-def store(sql: sqlite3.Connection, kind: str, facts: dict[str, Any], learned: "Metric | Detector") -> None:
+def store(
+    sql: sqlite3.Connection,
+    facts: dict[str, Any],
+    learned: "Metric | Detector",
+    ids: list[int],
+    teachers: Any,
+) -> None:
+    """`ids` are those of the items that it was fitted to, and `teachers` what a table said of them."""
     from lmep.learning.modelfile import flatten
 
     np.savez(file := io.BytesIO(), **flatten(learned.arrays()))
-    sql.execute("REPLACE INTO learned VALUES (?, ?, ?)", (kind, json.dumps(facts), file.getvalue()))
+    sql.execute(
+        "REPLACE INTO learned VALUES (?, ?, ?, ?, ?)",
+        (facts["kind"], json.dumps(facts), file.getvalue(), json.dumps(ids), json.dumps(teachers)),
+    )
+
+
+def outdated(sql: sqlite3.Connection) -> list[str]:
+    """The kinds that were fitted to an item that has gone since."""
+    lost = "SELECT 1 FROM json_each(learned.items) WHERE value NOT IN (SELECT id FROM items)"
+    return [kind for (kind,) in sql.execute(f"SELECT kind FROM learned WHERE EXISTS ({lost})")]
+
+
+def teachers(sql: sqlite3.Connection, kind: str) -> Any:
+    return json.loads(sql.execute("SELECT teachers FROM learned WHERE kind = ?", (kind,)).fetchone()[0])
 
 
 def facts(sql: sqlite3.Connection) -> dict[str, dict[str, Any]]:

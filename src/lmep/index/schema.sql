@@ -8,7 +8,7 @@ CREATE TABLE state (
     generation INTEGER NOT NULL DEFAULT 0,  -- names the folder of the vectors
     rows INTEGER NOT NULL DEFAULT 0,        -- vectors committed; later ones in the files mean nothing
     learned INTEGER NOT NULL DEFAULT 0,     -- names the folder of the learned vectors; 0 for none
-    untidy INTEGER NOT NULL DEFAULT 0       -- items have changed or gone since the last tidying
+    untidy INTEGER NOT NULL DEFAULT 0       -- since the last tidying: 1 if items have changed, 2 if files have gone
 );
 
 CREATE TABLE sources (
@@ -67,6 +67,7 @@ CREATE TABLE items (
     width INTEGER NOT NULL DEFAULT 0,
     instance TEXT,
     digest BLOB,
+    mask_digest BLOB,                       -- of its mask's file
     lesion TEXT,                            -- JSON: its largest slice's file, its segment, its measures
     hidden INTEGER NOT NULL DEFAULT 0       -- another copy of the same instance answers for it
 );
@@ -113,5 +114,7 @@ CREATE TABLE arrays (name TEXT, chunk INTEGER, data BLOB NOT NULL, PRIMARY KEY (
 CREATE TABLE learned (
     kind TEXT PRIMARY KEY,
     facts TEXT NOT NULL,                    -- JSON: its gain, and a fingerprint of the labels that taught it
-    arrays BLOB NOT NULL                    -- a NumPy .npz
+    arrays BLOB NOT NULL,                   -- a NumPy .npz
+    items TEXT NOT NULL,                    -- JSON: the ids of all that it was fitted to
+    teachers TEXT                           -- JSON: what a table said of them, to learn again without it
 );

@@ -116,7 +116,7 @@ class Snapshot:
         found = self.sql.execute(
             """SELECT items.id, files.source, CAST(folder || name AS BLOB), frame, series.text, patient.text,
                    region, mask, segment, position, height, width, digest, header.text, tags.text, lesion,
-                   identities.text, identities.source
+                   identities.text, identities.source, mask_digest
             FROM json_each(?) AS wanted
             CROSS JOIN items ON items.id = wanted.value CROSS JOIN files ON files.id = file
             CROSS JOIN header ON header.id = header CROSS JOIN tags ON tags.id = tags
@@ -130,7 +130,7 @@ class Snapshot:
 
     def _fields(self, *row: Any) -> dict[str, Any]:
         id, source, inside, frame, series, patient, region, mask, segment, *rest = row
-        position, height, width, digest, header, tags, lesion, identity, origin = rest
+        position, height, width, digest, header, tags, lesion, identity, origin, mask_digest = rest
         path = self.roots.path(source, inside)
         (header, described), tags = _header(header), dict(_parsed(tags))
         mask = mask and absolute_mask(os.fsdecode(mask), path)
@@ -148,6 +148,7 @@ class Snapshot:
             "shape": (height, width),
             "columns": tags,
             "digest": digest or b"",
+            "mask_digest": mask_digest or b"",
             "patient_source": origin
             or ("group" if not digest and patient != series else "series"),  # as `add_vectors` gave it
             "identity": identities.parse(identity),

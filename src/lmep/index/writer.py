@@ -20,7 +20,7 @@ from lmep.batch import Progress
 from lmep.errors import LmepError
 from lmep.index import arrays, catalogue, identities, instances, labelling
 from lmep.index.generation import Generation
-from lmep.index.learned import load_metric
+from lmep.index.learned import load_metric, outdated
 from lmep.index.roots import Roots
 from lmep.index.snapshot import Reader
 from lmep.learning import known_copies
@@ -30,7 +30,8 @@ from lmep.regions.storage import RegionCodes
 COMMIT_SECONDS = 1.0
 WAIT_SECONDS = 3.0
 CHEAP_BYTES = 256 << 20  # up to this size a file is checked, or compacted, whenever there is a reason
-WASTE = 0.1  # a larger index is compacted when this share of its rows is dead
+WASTE = 0.1  # a larger index is compacted when this share of its rows is dead, or a file has gone
+_CHANGED, _GONE = 1, 2  # of `state.untidy`
 
 # Whatever changes an item, the next commit learns of it.
 _WATCH = """
@@ -147,7 +148,13 @@ class Writer:
         (described,) = self.sql.execute(f"SELECT total(described) {chosen}", parameters).fetchone()
         self.sql.execute(f"DELETE FROM items WHERE file IN (SELECT id {chosen})", parameters)
         self.sql.execute(f"DELETE {chosen}", parameters)
+        if described:
+            self.mark_untidy(_GONE)
         return int(described)
+
+    def mark_untidy(self, level: int = _CHANGED) -> None:
+        """Have `finish` clear away what has gone: that of this run or, after a crash, of the next."""
+        self.sql.execute("UPDATE state SET untidy = max(untidy, ?)", (level,))
 
     def learn(self, metric: Any, progress: Progress = lambda done, total: None) -> None:
         """Commit, with each row's vector under `metric` in a new folder; with None, drop those vectors."""
@@ -180,8 +187,8 @@ class Writer:
             arrays.refresh(self.sql, ids, chunks)
             self.sql.execute("DELETE FROM touched")
             self.sql.execute(
-                "UPDATE state SET revision = revision + 1, generation = ?, rows = ?, untidy = untidy OR ?",
-                (self.generation.number, self._rows, len(touched) > 0),
+                "UPDATE state SET revision = revision + 1, generation = ?, rows = ?, untidy = max(untidy, ?)",
+                (self.generation.number, self._rows, _CHANGED * bool(len(touched))),
             )
         self.sql.execute("COMMIT")
         self._committed = self._rows
@@ -196,8 +203,14 @@ class Writer:
         identities.resolve(self.sql, self.number)
         self.commit()
         if untidy := self.sql.execute("SELECT untidy FROM state").fetchone()[0]:
+            for kind in outdated(self.sql):
+                from lmep.index.lessons import learn_again
+
+                learn_again(self, self._reader, kind)
+            if untidy == _GONE:
+                (self._reader.folder / known_copies.FILE).unlink(missing_ok=True)
             self._forget_unused()
-            self._compact()
+            self._compact(always=untidy == _GONE)
             self.commit()
             self.generation.delete_others()
         self.sql.rollback()
@@ -232,13 +245,12 @@ class Writer:
         self.sql.execute(
             "DELETE FROM sources WHERE id > 0 AND NOT EXISTS (SELECT 1 FROM files WHERE source = sources.id)"
         )
-        (self._reader.folder / known_copies.FILE).unlink(missing_ok=True)
         self.sql.execute("UPDATE state SET untidy = 0")
 
-    def _compact(self) -> None:
+    def _compact(self, always: bool) -> None:
         (alive,) = self.sql.execute("SELECT count(*) FROM items").fetchone()
-        cheap = self.generation.size() <= CHEAP_BYTES
-        if self._rows - alive <= (0 if cheap else WASTE * self._rows):
+        now = always or self.generation.size() <= CHEAP_BYTES
+        if self._rows - alive <= (0 if now else WASTE * self._rows):
             return
         old, ids = (
             self.generation,
