@@ -80,7 +80,7 @@ LabelledSource = Annotated[
     str | None, Argument(metavar="SOURCE", help="A folder with a subfolder for each class, or see --labels.")
 ]
 IndexInstead = Annotated[
-    Path | None, Option("--index", metavar="DIR", help="Take this index's vectors, and decode nothing.")
+    Path | None, Option("--index", metavar="DIR", help="Take this index's vectors, in place of SOURCE.")
 ]
 FromMasks = Annotated[bool, Option("--from-masks", help="Learn each pixel's class from outlines.")]
 Steps = Annotated[
