@@ -128,35 +128,31 @@ PAINTED = {
     "colour.bmp": lambda white: Image.fromarray(white).convert("RGB"),
     "opaque.png": lambda white: Image.fromarray(white).convert("RGBA"),
     "lossy.jpg": lambda white: Image.fromarray(white).convert("L"),
-    "pencil.png": lambda white: Image.fromarray(np.uint8(90 + white * 165)),
     "white-first.png": lambda white: palette(white, True),
     "black-first.gif": lambda white: palette(white, False),
     **dict.fromkeys(["bit.png", "bit.bmp", "bit.tif"], Image.fromarray),
 }
 
 
-@pytest.mark.parametrize("shape", ["disc", "dot"])
 @pytest.mark.parametrize("name", PAINTED)
-def test_a_dark_shape_on_a_white_ground_is_the_inside(tmp_path, name, shape):
-    PAINTED[name](~SHAPES[shape]).save(tmp_path / name)
-    assert_array_equal(inside(tmp_path / name), SHAPES[shape])
-    assert len(values(tmp_path / name)) == 1
-
-
-def test_black_on_white_describes_as_white_on_black_and_keeps_other_labels(tmp_path, caplog):
+def test_a_white_ground_is_no_lesion(tmp_path, name):
     image = png(tmp_path, np.random.default_rng(0).integers(0, 256, DISC.shape, np.uint8))
-    clean, painted = (png(tmp_path, each * np.uint8(255)) for each in (DISC, ~DISC))
-    assert_array_equal(*(lmep.features(image, "lbp", mask=mask).vectors for mask in (clean, painted)))
-    assert "white ground" in caplog.text
-    two = png(tmp_path, np.uint8(255 - DISC * 127 - CORE * 128))
-    assert_array_equal([inside(two, 128), inside(two, 255)], [DISC & ~CORE, CORE])
+    PAINTED[name](~DISC).save(tmp_path / name)
+    with pytest.raises(LmepError, match="white all round"):
+        lmep.features(image, lesions=True, mask=tmp_path / name)
 
 
-@pytest.mark.parametrize("dark", [np.hypot(ROWS, COLUMNS - 40) < 12, (ROWS % 16 == 8) & (COLUMNS % 16 == 8)])
-def test_shapes_on_white_that_may_as_well_be_holes_are_refused(tmp_path, dark):
-    with pytest.raises(LmepError, match="white ground, or a white area with holes"):
-        inside(png(tmp_path, ~dark * np.uint8(255)))
-    assert_array_equal(inside(png(tmp_path, np.uint8(~dark))), ~dark)
+def test_a_grey_shape_on_white_is_the_only_lesion(tmp_path):
+    image = png(tmp_path, np.random.default_rng(0).integers(0, 256, DISC.shape, np.uint8))
+    found = lmep.features(image, lesions=True, mask=png(tmp_path, np.uint8(255 - DISC * 165)))
+    assert [item.measures["voxels"] for item in found.items] == [DISC.sum()]
+
+
+def test_white_with_a_hole_is_inside_as_in_an_array_with_a_note(tmp_path, caplog):
+    pixels = np.random.default_rng(0).integers(0, 256, DISC.shape, np.uint8)
+    found = lmep.features(png(tmp_path, pixels), "lbp", mask=png(tmp_path, ~DISC * np.uint8(255)))
+    assert_array_equal(found.vectors[0], lmep.describe(pixels, "lbp", ~DISC))
+    assert "white all round" in caplog.text
 
 
 @pytest.mark.parametrize(

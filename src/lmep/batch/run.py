@@ -8,7 +8,6 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from multiprocessing import current_process
 from typing import Any, Generic, Protocol, TypeVar
 
 from lmep import __version__
@@ -111,10 +110,9 @@ class Run:
 
     def _workers(self, in_memory: bool) -> Workers:
         if self.scheduler is None:
-            from lmep.workers.local import LocalWorkers, ThreadWorkers
+            from lmep.workers.local import LocalWorkers, ThreadWorkers, may_start_processes
 
-            # A worker of multiprocessing.Pool is a daemon, which may not start processes.
-            return (ThreadWorkers if in_memory or current_process().daemon else LocalWorkers)(self.jobs)
+            return (LocalWorkers if may_start_processes() and not in_memory else ThreadWorkers)(self.jobs)
         with needs_extra("cluster", "`scheduler`"):
             from lmep.workers.cluster import ClusterWorkers
         return ClusterWorkers(self.scheduler)

@@ -25,6 +25,7 @@ def source_or_index(source: Any, folder: Path | None) -> Iterator[Any]:
 def start_workers(given: dict[str, Any], if_needed: object = True) -> None:
     """Call it before a command's heavy imports: the workers' own then take no further time."""
     if if_needed and "scheduler" not in given:
-        from lmep.workers.local import LocalWorkers
+        from lmep.workers.local import LocalWorkers, may_start_processes
 
-        LocalWorkers(given.get("jobs")).start()
+        if may_start_processes():
+            LocalWorkers(given.get("jobs")).start()

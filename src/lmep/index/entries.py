@@ -18,7 +18,7 @@ from lmep.batch.lesion_selection import ScanTask
 from lmep.batch.task import by_frame, tags_of
 from lmep.errors import BadOption, LmepError
 from lmep.index import annotations, identities, lesion_rows, seek_rows, slide_rows
-from lmep.index.writer import Writer
+from lmep.index.writer import REMOVED, Writer
 from lmep.items import Skipped
 from lmep.reading import Annotation, Box, Source
 from lmep.reading.identity import Identity
@@ -160,6 +160,8 @@ def remove(writer: Writer, path: Source) -> int:
         raise LmepError(
             f"nothing at {path} is in the index, so nothing was removed: lmep info lists its sources"
         )
+    if removed:
+        writer.mark_untidy(REMOVED)
     return removed
 
 

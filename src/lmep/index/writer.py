@@ -30,8 +30,8 @@ from lmep.regions.storage import RegionCodes
 COMMIT_SECONDS = 1.0
 WAIT_SECONDS = 3.0
 CHEAP_BYTES = 256 << 20  # up to this size a file is checked, or compacted, whenever there is a reason
-WASTE = 0.1  # a larger index is compacted when this share of its rows is dead, or a file has gone
-_CHANGED, _GONE = 1, 2  # of `state.untidy`
+WASTE = 0.1  # a larger index is compacted when this share of its rows is dead, or a user removes one
+_CHANGED, REMOVED = 1, 2  # of `state.untidy`
 
 # Whatever changes an item, the next commit learns of it.
 _WATCH = """
@@ -148,8 +148,6 @@ class Writer:
         (described,) = self.sql.execute(f"SELECT total(described) {chosen}", parameters).fetchone()
         self.sql.execute(f"DELETE FROM items WHERE file IN (SELECT id {chosen})", parameters)
         self.sql.execute(f"DELETE {chosen}", parameters)
-        if described:
-            self.mark_untidy(_GONE)
         return int(described)
 
     def mark_untidy(self, level: int = _CHANGED) -> None:
@@ -207,10 +205,10 @@ class Writer:
                 from lmep.index.lessons import learn_again
 
                 learn_again(self, self._reader, kind)
-            if untidy == _GONE:
+            if untidy == REMOVED:
                 (self._reader.folder / known_copies.FILE).unlink(missing_ok=True)
             self._forget_unused()
-            self._compact(always=untidy == _GONE)
+            self._compact(always=untidy == REMOVED)
             self.commit()
             self.generation.delete_others()
         self.sql.rollback()

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
-from multiprocessing import Pipe
+from multiprocessing import Pipe, current_process
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -27,6 +27,11 @@ NO_STACK_DUMP = {"PYTHONFAULTHANDLER": ""}  # the parent names the file that cra
 # Otherwise glibc gives each image's memory back to the system, and faults it in again for the next.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _relaying = threading.Lock()
+
+
+def may_start_processes() -> bool:
+    """A worker of multiprocessing.Pool is a daemon, which may not."""
+    return not current_process().daemon
 
 
 class LocalWorkers:

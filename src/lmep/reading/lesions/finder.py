@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lmep.errors import BadOption, LmepError, TooSmall
+from lmep.errors import BadOption, LmepError, TooSmall, Unreadable
 from lmep.reading.formats import reopen
 from lmep.reading.frame import Box, Frame, clipped
 from lmep.reading.frames import Frames, check_frame
@@ -19,6 +19,7 @@ from lmep.reading.masks.labelmaps import LabelImage
 from lmep.reading.masks.mask import Mask, read_mask
 from lmep.reading.masks.outline import Outline
 from lmep.reading.masks.pairing import pair_masks
+from lmep.reading.masks.white_ground import WHITE_GROUND
 from lmep.reading.part import Part
 from lmep.reading.sources import walk
 
@@ -104,6 +105,10 @@ def outlined(scan: Scan, mask: Mask, segment: Segment | str | None, part: Part) 
     if (outline := mask.outline(scan.frames, segment)) is None:
         return None
     _, frames, box, inside = outline
+    if WHITE_GROUND in mask.notes and (box.height, box.width) == scan.shape:
+        raise Unreadable(
+            "the mask is white all round, which no lesion is: invert it, so that zero is outside"
+        )
     one_slice = mask.flat and part.frame is not None and scan.depth > 1
     if one_slice:
         number = _frame_number(scan, part)

@@ -11,7 +11,7 @@ from lmep.reading.masks.drawing import Drawing, Placed, Segment, Target, size_te
 from lmep.reading.masks.grid import MaskGrid, Placement, gaps, normal_of
 from lmep.reading.masks.runs import Runs
 from lmep.reading.masks.values import COLOUR, as_numbers, colour_name, labelled
-from lmep.reading.masks.white_ground import TURNED_ROUND, without_white_ground
+from lmep.reading.masks.white_ground import WHITE_GROUND, has_white_ground
 
 _SLICER = re.compile(r"^Segment(\d+)_(Name|LabelValue|Layer):=(.*?)\r?$", re.MULTILINE)
 _UNPLACED = "the mask may be mirrored, as it or its image gives no orientation: save both with one header"
@@ -49,8 +49,7 @@ class LabelImage(Drawing):
         if declared := _declared(self._header):
             return _as_declared(runs, declared, self._own.depth)
         runs = labelled(runs, self._own.shape, len(parts), coloured)
-        if (shapes := without_white_ground(self._frames, runs)) is not None:
-            runs, self.note = shapes, TURNED_ROUND
+        self.note = WHITE_GROUND if has_white_ground(self._frames, runs) else ""
         values = np.unique(runs.value).tolist()
         if self._own.time_points > 1 and len(values) == 1:
             runs = self._by_layer(runs)

@@ -1,47 +1,25 @@
-"""Masks that a paint tool has saved as dark shapes on white."""
+"""Masks that are white all round: an area with holes, or dark shapes as a paint tool saves them."""
 
 import numpy as np
 
-from lmep.errors import Unreadable
-from lmep.reading.frame import Box
 from lmep.reading.frames import Frames
 from lmep.reading.masks.runs import Runs
 from lmep.reading.pictures.picture import Pictures
 
-TURNED_ROUND = "a mask has dark shapes on a white ground, and the shapes were taken as its inside"
-_AMBIGUOUS = (
-    "it may be dark shapes on a white ground, or a white area with holes: "
-    "save it in grey, with 1 inside and 0 outside"
-)
+WHITE_GROUND = "a mask is white all round, and white is inside: invert it if its dark shapes are meant"
 _WHITE = 0.94  # of the highest level, as JPEG leaves it
-_MOST_OF_BORDER = 0.75
-_MOST_SHAPES = 8  # more are as likely the gaps in a tissue
 
 
-def without_white_ground(frames: Frames, runs: Runs) -> Runs | None:
-    """The runs of the shapes, if `runs` take a picture's white ground for a label. Black gets its value."""
+def has_white_ground(frames: Frames, runs: Runs) -> bool:
+    """Whether white runs round the whole border of a picture that is not all white."""
     if not isinstance(frames, Pictures):
-        return None
-    (rows, columns), levels = frames.info(0).shape, len(frames)
+        return False
+    (rows, columns), levels, lengths = frames.info(0).shape, len(frames), runs.stop - runs.start
     on_edge, ends = (runs.row == 0) | (runs.row == rows - 1), (runs.start == 0) * 1 + (runs.stop == columns)
-    corners = np.repeat(runs.value, on_edge * ends)
-    if len(corners) < 4 * levels or np.ptp(corners):
-        return None
-    is_ground, lengths = runs.value == corners[0], runs.stop - runs.start
-    border = np.where(on_edge, lengths, ends)[is_ground].sum() / (levels * (2 * (rows + columns) - 4))
-    blank = lengths[is_ground].sum(dtype=np.int64) == levels * rows * columns
-    if blank or border < _MOST_OF_BORDER or not _starts_white(frames):
-        return None
-    from scipy import ndimage
-
-    black, whole = [], Box(0, 0, columns, rows)
-    for level in range(levels):
-        here = runs.level == level
-        shapes = ndimage.label(~runs.take(here & is_ground).drawn(whole), np.ones((3, 3)))[1]
-        if border < 1 or shapes > _MOST_SHAPES:
-            raise Unreadable(_AMBIGUOUS)
-        black.append(Runs.of(~runs.take(here).drawn(whole), level).named(corners[0]))
-    return Runs.joined([runs.take(~is_ground), *black])
+    ground = runs.value == runs.value[:1]
+    border, area = np.where(on_edge, lengths, ends)[ground].sum(), lengths[ground].sum(dtype=np.int64)
+    around = border == levels * (2 * (rows + columns) - 4)
+    return bool(around and area < levels * rows * columns and _starts_white(frames))
 
 
 def _starts_white(frames: Frames) -> bool:
