@@ -86,6 +86,15 @@ def check(path: PathLike, kind: Kind, *, force: bool = False, inputs: Iterable[o
     tempfile.TemporaryFile(dir=path.parent).close()
 
 
+def check_all(outputs: Iterable[tuple[Path | None, Kind]], *, force: bool, inputs: list[object]) -> None:
+    """`check` those of a run's outputs that are asked for, and that no two share a file."""
+    asked = [(path, kind) for path, kind in outputs if path]
+    if len({path.resolve() for path, _ in asked}) < len(asked):
+        raise LmepError(f"two outputs would be written to {asked[-1][0]}: give each its own name")
+    for path, kind in asked:
+        check(path, kind, force=force, inputs=inputs)
+
+
 @contextmanager
 def writing(path: PathLike, kind: Kind, *, force: bool = False) -> Iterator[Path]:
     """A scratch path that takes the place of `path` if the block ends well."""

@@ -138,3 +138,35 @@ def test_pictures_saved_among_the_scans_are_not_indexed(cli, tmp_path):
         assert cli("search", "a.png", "--sheet", "hits.png").status == 0
         assert cli("maps", "a.png", "--descriptor", "lbp", "-o", "maps.png").status == 0
     assert cli("info", "--format", "json").json["files"] == 1
+
+
+def two_classes(folder):
+    for seed in range(8):
+        png(folder / "set" / "ab"[seed % 2] / f"{seed}.png", seed, side=64)
+
+
+def test_files_are_written_though_the_reader_of_the_output_has_gone(tmp_path):
+    two_classes(tmp_path)
+    unread, pipe = os.pipe()
+    os.close(unread)
+    line = "-m lmep evaluate set --descriptor lbp --jobs 1 --report a.html --predictions a.csv"
+    done = subprocess.run([sys.executable, *line.split()], cwd=tmp_path, stdout=pipe, stderr=pipe)
+    os.close(pipe)
+    assert done.returncode == 0
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 9
+    assert "</html>" in (tmp_path / "a.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("evaluate set --split table", "column 'split'"),
+        ("evaluate set --report a.html --predictions ./a.html", "two outputs"),
+        ("audit set --report a.html -o a.html", "two outputs"),
+    ],
+)
+def test_a_hopeless_run_is_refused_before_any_image_is_read(cli, tmp_path, monkeypatch, command, message):
+    two_classes(tmp_path)
+    monkeypatch.delattr("lmep.batch.run.Run.map")
+    refused = cli(*command.split())
+    assert (refused.status, message in refused.err) == (1, True)

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -21,7 +20,7 @@ COMMANDS = (  # noqa: SIM905
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"lmep {__version__}")
+        terminal.say(f"lmep {__version__}")
         raise typer.Exit
 
 
@@ -58,9 +57,6 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(f"{error.format_message().rstrip('.')}. See {command} --help.", 2)
     except BadOption as error:
         return _fail(str(error), 2)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except LmepError as error:
         return _fail(str(error), 1)
     except OSError as error:

@@ -34,25 +34,22 @@ def audit(
     """Find copies, suspect labels, outliers and shortcuts."""
     start_workers(given, sources)
     from lmep.auditing import inspection, outcome
-    from lmep.output import check
+    from lmep.output import check_all
 
-    for path, kind in (report, outcome.AUDIT), (output, outcome.GROUPS):
-        if path:
-            check(path, kind, force=force, inputs=[*(sources or ()), index, given.get("labels")])
+    inputs = [*(sources or ()), index, given.get("labels")]
+    check_all([(report, outcome.AUDIT), (output, outcome.GROUPS)], force=force, inputs=inputs)
     with source_or_index(sources, index) as images, terminal.progress("Auditing") as progress:
         found = inspection.audit(images, descriptor, progress=progress, **given)
-    try:
-        if format == "json":
-            terminal.show_json(found.to_json())
-        else:
-            _show(found)
-    finally:  # also when the reader of the output, such as `head`, has gone
-        if output:
-            found.write_groups(output, force=force)
-            terminal.note(f"Wrote the label table {output}")
-        if report:
-            found.write_report(report, force=force)
-            terminal.note(f"Wrote the report {report}. It holds images.")
+    if format == "json":
+        terminal.show_json(found.to_json())
+    else:
+        _show(found)
+    if output:
+        found.write_groups(output, force=force)
+        terminal.note(f"Wrote the label table {output}")
+    if report:
+        found.write_report(report, force=force)
+        terminal.note(f"Wrote the report {report}. It holds images.")
     if format == "table" and not report and (found.copies or found.suspect_labels or found.outliers):
         terminal.note("To see the pictures, add --report audit.html")
 
@@ -74,6 +71,6 @@ def _show(found: "Audit") -> None:
         [f"{each.column} {each.example}" for each in found.shortcuts[:_SHOWN]],
     )
     heading, *lines = repr(found).splitlines()
-    print(heading)
+    terminal.say(heading)
     for line, some in zip(lines, examples, strict=True):
-        print(line, *(f"  {printable(text)}" for text in some), sep="\n")
+        terminal.say(line, *(f"  {printable(text)}" for text in some))

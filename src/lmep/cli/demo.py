@@ -38,4 +38,4 @@ def demo(force: options.Force = False) -> None:
     write_collection(FOLDER, force)
     index([str(FOLDER / "images")], FOLDER / "index", labels=FOLDER / "labels.csv", regions=True)
     search([str(FOLDER / "query.dcm")], FOLDER / "index", sheet=FOLDER / "hits.png")
-    print(NEXT)
+    terminal.say(NEXT)

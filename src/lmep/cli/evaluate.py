@@ -9,7 +9,7 @@ from lmep.cli import options, terminal
 from lmep.cli.inputs import source_or_index, start_workers
 from lmep.errors import BadOption
 from lmep.learning.suites import CLASSIFIERS
-from lmep.output import REPORT, check
+from lmep.output import REPORT, check_all
 from lmep.text import count, printable
 
 if TYPE_CHECKING:
@@ -82,9 +82,7 @@ def evaluate(
     if from_masks and (report or export or predictions):
         raise BadOption("--from-masks prints its figures: for a file, redirect --format csv or json")
     inputs = [source, index, given.get("labels")]
-    for path, kind in (report, REPORT), (predictions, PREDICTIONS):
-        if path:
-            check(path, kind, force=force, inputs=inputs)
+    check_all([(report, REPORT), (predictions, PREDICTIONS)], force=force, inputs=inputs)
     if export:
         check_export(export, force, inputs)
     with source_or_index(source, index) as images, terminal.progress("Evaluating") as progress:
@@ -106,19 +104,18 @@ def evaluate(
             **given,
         )
     if from_masks:
-        return _show_dice(found, format)
-    try:
-        _show(found, format)
-    finally:  # also when the reader of the output, such as `head`, has gone
-        if report:
-            write_report(found, report, images=report_images, ids=report_ids, force=force)
-            terminal.note(f"Wrote the report {report}")
-        if export:
-            write_export(found, export, force=force)
-            terminal.note(f"Wrote curves and tables to {export}")
-        if predictions:
-            write_predictions(found, predictions, force=force)
-            terminal.note(f"Wrote the held-out scores to {predictions}")
+        _show_dice(found, format)
+        return
+    _show(found, format)
+    if report:
+        write_report(found, report, images=report_images, ids=report_ids, force=force)
+        terminal.note(f"Wrote the report {report}")
+    if export:
+        write_export(found, export, force=force)
+        terminal.note(f"Wrote curves and tables to {export}")
+    if predictions:
+        write_predictions(found, predictions, force=force)
+        terminal.note(f"Wrote the held-out scores to {predictions}")
 
 
 def _show(found: "Evaluation", format: terminal.Format) -> None:
@@ -133,9 +130,9 @@ def _show(found: "Evaluation", format: terminal.Format) -> None:
         from lmep.figures.headlines import summary
 
         for number, (title, table) in enumerate(summary(found).items()):
-            print("\n" * bool(number) + title)
+            terminal.say("\n" * bool(number) + title)
             terminal.show(table, list(table[0]), format)
-        print("", *map(printable, found.findings()), sep="\n")
+        terminal.say("", *map(printable, found.findings()))
 
 
 def _show_dice(found: "OutlineEvaluation", format: terminal.Format) -> None:
@@ -150,5 +147,5 @@ def _show_dice(found: "OutlineEvaluation", format: terminal.Format) -> None:
         shown = figures if format == "csv" else {"Dice (95% interval)": percent(each.dice, each.interval)}
         rows.append({"label": each.label, **shown, "images": each.images})
     if format == "table":
-        print(f"Averaged by image, over {count(found.patients, 'held-out patient')} ({found.split})")
+        terminal.say(f"Averaged by image, over {count(found.patients, 'held-out patient')} ({found.split})")
     return terminal.show(rows, list(rows[0]), format)

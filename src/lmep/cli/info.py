@@ -33,7 +33,7 @@ def info(folder: options.IndexFolder = options.DEFAULT_INDEX, format: options.Fo
             *summary.at_most([f"Source      {source}" for source in facts["sources"]]),
             *summary.skipped(Skipped(**skip) for skip in facts["skipped"]),
         ]
-        print("\n".join(printable(as_flags(line)) for line in lines))
+        terminal.say("\n".join(printable(as_flags(line)) for line in lines))
 
 
 def _learned(facts: dict[str, Any] | None) -> str:

@@ -41,7 +41,7 @@ def learn(
         rows = [vars(each) | {"gain": each.gain} for each in (found, found.also) if each]
         terminal.show(rows, [name for name in rows[0] if name != "also"], format)
     else:
-        print(found)
+        terminal.say(found)
     if found.adopted:
         terminal.note("Searches now rank by it. lmep learn --forget removes it.")
     elif earlier:

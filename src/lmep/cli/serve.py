@@ -33,7 +33,7 @@ def serve(
 
     def announce(address: str) -> None:
         terminal.note(f"Serving {index} until Ctrl-C. Open this address; whoever has it can see the images:")
-        print(address, flush=True)
+        terminal.say(address)
 
     with needs_extra("web", "lmep serve"):
         from lmep.web.server import serve_until_stopped

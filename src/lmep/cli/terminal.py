@@ -2,11 +2,12 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TextIO
 
 from lmep.records import Record, cell, write_csv
 from lmep.text import as_flags, printable
@@ -16,7 +17,24 @@ Format = Literal["table", "json", "csv"]
 
 def note(text: str) -> None:
     """Say one line on standard error. The library names arguments, which here are options."""
-    print(printable(as_flags(text)), file=sys.stderr, flush=True)
+    with _while_read(sys.stderr):
+        print(printable(as_flags(text)), file=sys.stderr)
+
+
+def say(*lines: object) -> None:
+    """Print results on standard output."""
+    with _while_read(sys.stdout):
+        print(*lines, sep="\n")
+
+
+@contextmanager
+def _while_read(stream: TextIO) -> Iterator[None]:
+    """A reader such as `head` may leave. The command still has its files to write, so it goes on unheard."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class NoteHandler(logging.Handler):
@@ -33,7 +51,7 @@ class NoteHandler(logging.Handler):
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    say(json.dumps(value, indent=2))
 
 
 def show(records: Sequence[Record], columns: Sequence[str], format: Format) -> None:
@@ -41,7 +59,8 @@ def show(records: Sequence[Record], columns: Sequence[str], format: Format) -> N
     if format == "json":
         show_json(records)
     elif format == "csv":
-        write_csv(records, columns, sys.stdout)
+        with _while_read(sys.stdout):
+            write_csv(records, columns, sys.stdout)
     else:
         _show_table(records, columns)
 
@@ -55,8 +74,7 @@ def _show_table(records: Sequence[Record], columns: Sequence[str]) -> None:
         pad = str.rjust if any(isinstance(value, int | float) for value in values) else str.ljust
         width = max(map(len, texts))
         aligned.append([pad(text, width) for text in texts])
-    for line in zip(*aligned, strict=True):
-        print("  ".join(line).rstrip())
+    say(*("  ".join(line).rstrip() for line in zip(*aligned, strict=True)))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 from lmep import distances
 from lmep.batch import Run, Sources
 from lmep.batch.keywords import recipe_of
+from lmep.batch.table_rows import table_for
 from lmep.descriptors import Recipe, lookup
 from lmep.errors import BadOption
 from lmep.items import Item
@@ -25,9 +26,10 @@ from lmep.learning.notes import Notes
 from lmep.learning.provenance import settings_of, versions_of
 from lmep.learning.results import Difference, Evaluation
 from lmep.learning.retrieval import DEPTH, by_chance
-from lmep.learning.splits import test_share
+from lmep.learning.splits import TABLE, check_sides, test_share
 from lmep.learning.suites import DEFAULT_SPLIT, Names, Suite, as_list, check_classifier, check_seed, plan_of
 from lmep.learning.truth import GroundTruth, Numbers, Protocol
+from lmep.reading import is_path
 
 # A large collection gives steady figures from one pass over it.
 _MOST_REPEATED = 5000
@@ -115,6 +117,9 @@ def evaluate(
             descriptors = own  # the options call for another default, which its rivals could not match
     plan = plan_of(suite, descriptors, classifiers, splits)
     _check(plan, protocol, per, repeats, seed, n, distance)
+    if plan.classifiers and TABLE in plan.splits and is_path(source):  # known before anything is decoded
+        table = table_for([source], options)
+        check_sides(row.annotation.split for row in (table.listed if table else ()))
     run = Run.of(options)
     recipes = [recipe_of(options, spec) for spec in plan.descriptors]
     labelled = gather(source, recipes, options, notes := Notes())

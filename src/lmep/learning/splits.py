@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,13 @@ def test_share(plan: str) -> float | None:
     return int(ratio[2]) / 100
 
 
+def check_sides(sides: Iterable[str | None]) -> None:
+    if not {"train", "test"}.issubset(sides):
+        raise LmepError(
+            "the split 'table' needs a label table whose column 'split' holds both train and test"
+        )
+
+
 def divide(
     truth: GroundTruth,
     plan: str,
@@ -48,11 +55,8 @@ def divide(
     everything, random, share = np.arange(len(truth)), np.random.default_rng(seed), test_share(plan)
     pool = everything
     if plan == TABLE:
+        check_sides(sides)
         pool, test = (np.flatnonzero([side == name for side in sides]) for name in ("train", "test"))
-        if not len(pool) or not len(test):
-            raise LmepError(
-                "the split 'table' needs a label table whose column 'split' holds both train and test"
-            )
         tests = [test]
     elif share is not None and protocol == "paper":
         tests = [test for _ in range(repeats) for test in _windows(truth.labels, share, random)]
