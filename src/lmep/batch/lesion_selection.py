@@ -1,6 +1,7 @@
 """Which masks go with which images in a run on lesions, and which files make up one scan."""
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -96,9 +97,9 @@ class LesionSelection(Selection):
         }
         given = {self.mask or "", *(self.labels.masks if self.labels else ())}
         masks = {path for path, entry in entries.items() if entry.aside == MASK}
-        outside = {
-            path: listing.entries[0] for path in self.elsewhere for listing in walk(path) if listing.entries
-        }
+        # A later run without the table pairs its masks too, and must find the same stamps.
+        away = {*self.elsewhere, *filter(os.path.isfile, given.difference(entries, [self.mask]))}
+        outside = {path: found.entries[0] for path in sorted(away) for found in walk(path) if found.entries}
         pairing = pair_masks(entries, masks | given.intersection(entries) | outside.keys())
         stacks = [*pairing.bare, *(pair.images for pair in pairing.pairs)]
         series = {files[0]: files for files in stacks if len(files) > 1}

@@ -141,7 +141,7 @@ class Selection:
         everything = self.everything or path in self.named
         named = everything or bool(self.labels and self.labels.names(path))
         aside = "" if named and entry.aside != SKIPPED else entry.aside
-        if self.labels and not (named or aside) and self.labels.canonical(path) in self.labels.masks:
+        if self.labels and not (named or aside) and self.is_listed_mask(path):
             aside = MASK  # it lies in a folder that the table lists
         source = ""
         if "sub-" in path:
@@ -156,6 +156,9 @@ class Selection:
             aside,
             source=source,
         )
+
+    def is_listed_mask(self, path: str) -> bool:
+        return self.labels is not None and self.labels.canonical(path) in self.labels.masks
 
     def _by_segment(self, rows: tuple[Annotation, ...]) -> tuple[Annotation, ...]:
         """A row that names no segment stands for each of `segments`."""

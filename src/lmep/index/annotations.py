@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Set
 from itertools import compress
 from typing import Any
 
@@ -51,13 +52,28 @@ def decode(text: str | None, path: str) -> Annotations:
     return tuple(_annotation(path, fields) for fields in json.loads(text))
 
 
-def pixels_needed(text: str | None) -> set[str]:
-    """Which pixels encoded annotations describe. Equal sets differ in labels only."""
+def pixels_needed(text: str | None, paired: Set[str] | None = None) -> set[str]:
+    """Which pixels encoded annotations describe. Equal sets differ in labels only.
+
+    Among lesions, a row for the whole file stands for the masks that are `paired` with it.
+    """
     rows = json.loads(text) if text else [{}]
-    is_part = [bool(row.get("region") or row.get("mask") or row.get("segment")) for row in rows]
+    if paired is not None:
+        rows = [each for row in rows for each in _by_mask(row, paired)]
+    is_part = list(map(_is_part, rows))
     parts = {str([row.get(key) for key in _WHERE]) for row in compress(rows, is_part)}
     wholes = {row.get("frame") for row, part in zip(rows, is_part, strict=True) if not part}
     return parts | ({"None"} if None in wholes else set(map(str, wholes)))
+
+
+def _is_part(row: dict[str, Any]) -> bool:
+    return bool(row.get("region") or row.get("mask") or row.get("segment"))
+
+
+def _by_mask(row: dict[str, Any], paired: Set[str]) -> list[dict[str, Any]]:
+    if not _is_part(row):
+        return [row | {"mask": mask} for mask in paired]
+    return [row | {"stamp": None} if row["mask"] in paired else row]  # the file's own stamp covers those
 
 
 def relative_mask(annotation: Annotation, path: str) -> str | None:

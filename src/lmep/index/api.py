@@ -16,7 +16,7 @@ from lmep.batch.selection import each
 from lmep.descriptors import Recipe
 from lmep.descriptors.external import CANNOT_DESCRIBE, External
 from lmep.errors import BadOption, LmepError
-from lmep.index import browse, catalogue, entries, lesion_rows, update
+from lmep.index import browse, catalogue, entries, lesion_rows, moves, update
 from lmep.index.learn_calls import Learns, status
 from lmep.index.plan import Report
 from lmep.index.search_calls import Searches
@@ -193,7 +193,7 @@ class Index(Searches, Learns):
         1
         """
         with writing(self._reader) as writer:
-            return sum(entries.remove(writer, path) for path in each(paths))
+            return moves.remove(writer, each(paths))
 
     def info(self) -> dict[str, Any]:
         """How the index was built, how much it holds, and what was skipped. It checks the catalogue too.

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from lmep.batch import Described, Task
 from lmep.batch.lesion_selection import ScanTask
 from lmep.batch.task import by_frame, tags_of
-from lmep.errors import BadOption, LmepError
+from lmep.errors import BadOption
 from lmep.index import annotations, identities, lesion_rows, seek_rows, slide_rows
-from lmep.index.writer import REMOVED, Writer
+from lmep.index.writer import Writer
 from lmep.items import Skipped
-from lmep.reading import Annotation, Box, Source
+from lmep.reading import Annotation, Box
 from lmep.reading.identity import Identity
 from lmep.reading.labels import one_spelling
 from lmep.regions.storage import NO_CODES
@@ -146,23 +146,6 @@ def put_vectors(
     )
     (last,) = sql.execute("SELECT max(id) FROM items").fetchone()
     writer.append(np.arange(last + 1 - len(names), last + 1), vectors, [NO_CODES] * len(names))
-
-
-def remove(writer: Writer, path: Source) -> int:
-    """Drop a file, or all below a folder, and return how many of them were images."""
-    changes, removed = writer.sql.total_changes, 0
-    spelled = writer.roots.spell(writer.sql, path)
-    for name in dict.fromkeys((spelled, os.fspath(path))):
-        removed += writer.delete_files("id = ?", (writer.roots.file(writer.sql, name),))
-    for _, source, folder in list(writer.roots.folders(writer.sql, spelled)):
-        removed += writer.delete_files("source = ? AND folder = ?", (source, folder))
-    if writer.sql.total_changes == changes:
-        raise LmepError(
-            f"nothing at {path} is in the index, so nothing was removed: lmep info lists its sources"
-        )
-    if removed:
-        writer.mark_untidy(REMOVED)
-    return removed
 
 
 def _insert_columns(sql: sqlite3.Connection, insert: str, *columns: Sequence[object]) -> int:

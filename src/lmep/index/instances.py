@@ -10,6 +10,7 @@ _NOTE = """WHEN {0}.instance IS NOT NULL
 BEGIN INSERT OR IGNORE INTO seen VALUES ({0}.instance, {0}.frame, {0}.digest); END"""
 WATCH = f"""
 CREATE TEMP TABLE seen (instance, frame, digest, PRIMARY KEY (instance, frame, digest));
+CREATE TEMP TABLE leaving (file INTEGER PRIMARY KEY);
 CREATE TEMP TRIGGER copy_added AFTER INSERT ON items {_NOTE.format("new")};
 CREATE TEMP TRIGGER copy_deleted AFTER DELETE ON items {_NOTE.format("old")};
 CREATE TEMP TRIGGER copy_labelled AFTER UPDATE OF tags ON items {_NOTE.format("new")};
@@ -38,9 +39,15 @@ def elect(sql: sqlite3.Connection, roots: Roots) -> None:
     sql.execute("DELETE FROM seen")
 
 
+def leave(sql: sqlite3.Connection, file: int) -> None:
+    """A file that this run will drop is no copy of any other."""
+    sql.execute("INSERT OR IGNORE INTO leaving VALUES (?)", (file,))
+
+
 def others(sql: sqlite3.Connection, instance: str, frame: int, digest: bytes) -> tuple[bool, bool]:
     """Whether the index has this frame of this instance with the same pixels, and with other pixels."""
-    has = "EXISTS (SELECT 1 FROM items WHERE instance = ?1 AND frame = ?2 AND digest {} ?3)"
+    has = """EXISTS (SELECT 1 FROM items
+        WHERE instance = ?1 AND frame = ?2 AND digest {} ?3 AND file NOT IN leaving)"""
     same, other = sql.execute(
         f"SELECT {has.format('=')}, {has.format('<')} OR {has.format('>')}", (instance, frame, digest)
     ).fetchone()

@@ -2,14 +2,13 @@
 
 import io
 import json
-import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest
 
 from lmep.index import conditions
 from lmep.index.labelling import IN_FRAME, OF_ITEM
@@ -54,13 +53,25 @@ def names(snapshot: Snapshot) -> list[str]:
 
 
 def fingerprints(snapshot: Snapshot) -> dict[str, str]:
-    """Of the labelled items and of the labelled boxes, to tell whether either has changed."""
-    texts, which = conditions.values(snapshot, "label")
-    codes = np.array([xxh3_64_intdigest(os.fsencode(text)) for text in texts], np.uint64)
-    rows = np.flatnonzero(which)
-    items = snapshot.generation.ids(snapshot.rows)[rows].tobytes() + codes[which[rows]].tobytes()
-    drawn = ascii([(box.id, box.region, box.label) for box in boxes(snapshot)]).encode()
-    return {"items": xxh3_64_hexdigest(items), "regions": xxh3_64_hexdigest(drawn)}
+    """Of the labelled items and of the labelled boxes, to tell whether either has changed.
+
+    They go by pixels, so neither a move nor a second reading changes them.
+    """
+
+    def compute() -> dict[str, str]:
+        items = snapshot.sql.execute(
+            """SELECT coalesce(digest, file), frame, region, mask_digest, segment, label FROM items
+            JOIN (SELECT id AS tags, json_extract(text, '$.label') AS label FROM tags) USING (tags)
+            WHERE label NOT NULL AND NOT hidden"""
+        )
+        drawn = ((box.digest, box.frame, box.region, box.label) for box in boxes(snapshot))
+        return {"items": _in_any_order(items), "regions": _in_any_order(drawn)}
+
+    return snapshot.remember("fingerprints", compute)
+
+
+def _in_any_order(rows: Iterable[object]) -> str:
+    return f"{sum(xxh3_64_intdigest(ascii(row).encode()) for row in rows):x}"
 
 
 def disagreements(sql: sqlite3.Connection, roots: Roots, sources: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ another image of the same name. An item's tags hold the label that counts, so re
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from lmep.errors import BadOption, LmepError
 from lmep.reading import Box
@@ -19,7 +19,7 @@ WATCH = """
 CREATE TEMP TABLE retagged (id INTEGER PRIMARY KEY);
 CREATE TEMP TRIGGER retag AFTER UPDATE OF tags ON items
 BEGIN INSERT OR IGNORE INTO retagged VALUES (old.id); END;
-CREATE TEMP TRIGGER unfile AFTER DELETE ON files BEGIN UPDATE labels SET file = NULL WHERE file = old.id; END;
+CREATE TEMP TRIGGER unfile AFTER DELETE ON files BEGIN DELETE FROM labels WHERE file = old.id; END;
 """
 _AT_KEY = "(file, frame, digest, region, mask, segment) IS (?, ?, ?, ?, ?, ?)"
 _SAME_FRAME = "(labels.frame, labels.digest) IS (items.frame, items.digest)"
@@ -72,23 +72,18 @@ def keep(sql: sqlite3.Connection, number: Number, newest: int) -> None:
     sql.execute("DELETE FROM retagged")
 
 
-def follow_moves(sql: sqlite3.Connection, newest: int) -> None:
-    """Hand each label of a file that is gone to the one file after `newest` with its pixels, or drop it."""
-    if not sql.execute("SELECT 1 FROM labels WHERE file IS NULL").fetchone():
-        return
-    moved = sql.execute(
-        f"""SELECT labels.rowid, min(items.file) FROM labels JOIN items ON {_SAME_FRAME}
-        WHERE labels.file IS NULL AND items.id > ? AND items.digest NOT NULL
-        GROUP BY labels.rowid HAVING count(DISTINCT items.file) = 1""",
-        (newest,),
+def copy(sql: sqlite3.Connection, old: int, new: int, masks: Mapping[bytes, bytes]) -> bool:
+    """Give the labels of one file to another, and say if all had a place. `masks` gives their new names."""
+    found = sql.execute(
+        "SELECT frame, digest, region, mask, segment, box, label FROM labels WHERE file = ?", (old,)
     ).fetchall()
-    sql.executemany("UPDATE labels SET file = ?2 WHERE rowid = ?1", moved)
-    sql.executemany(
-        f"""INSERT OR IGNORE INTO retagged
-        SELECT items.id FROM labels JOIN items ON {OF_ITEM} WHERE labels.rowid = ?""",
-        [(row,) for row, _ in moved],
-    )
-    sql.execute("DELETE FROM labels WHERE file IS NULL")
+    placed = [row for row in found if row[3] is None or row[3] in masks]
+    for frame, digest, region, mask, segment, box, label in placed:
+        key = new, frame, digest, region, mask and masks[mask], segment
+        if not sql.execute(f"SELECT 1 FROM labels WHERE {_AT_KEY}", key).fetchone():
+            sql.execute("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')", (*key, box, label))
+            sql.execute(f"INSERT OR IGNORE INTO retagged SELECT id FROM items WHERE {_AT_KEY}", key)
+    return len(placed) == len(found)
 
 
 def spell_alike(sql: sqlite3.Connection, number: Number) -> None:

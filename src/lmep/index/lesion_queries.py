@@ -18,7 +18,7 @@ def read_lesion(snapshot: Snapshot, part: Part) -> tuple[Lesion, View]:
     elif is_path(image) and part.mask is None and part.region is None:
         part = part._replace(mask=_indexed_mask(snapshot, image))
     lesion = resolve_lesion(part, plane)
-    notes = [f"{part.mask}: {note}." for note in sorted(lesion.notes)]
+    notes = [f"{part.mask}: {note}." for note in sorted(lesion.notes)] + list(lesion.warnings)
     if part.frame is None and part.mask is None and not lesion.solid and lesion.scan.depth > 1:
         notes.append(f"The box is taken to lie on the middle frame, {lesion.largest}; `frame` picks another.")
     return lesion, lesion.view()._replace(note=" ".join(notes))

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from lmep.batch import Selection, Task
+from lmep.batch.lesion_selection import ScanTask
 from lmep.index import annotations, slide_rows
 from lmep.index.roots import Roots
 from lmep.items import Skipped
 from lmep.reading import SKIPPED, Entry, Listing, locate
-from lmep.reading.locations import lies_in, parents
+from lmep.reading.locations import lies_in, parents, relative
 from lmep.text import count
 
 log = logging.getLogger("lmep")
@@ -139,7 +140,7 @@ class Plan:
     def _step(self, path: str, entry: Entry, old: Known | None) -> Step | None:
         task = self._selection.task(path, entry)
         if task is None:
-            self._report.unlisted += 1
+            self._report.unlisted += not (entry.aside or self._selection.is_listed_mask(path))
             return None
         if task.aside == SKIPPED:
             self._report.skipped.append(Skipped(path, SKIPPED, "left out"))
@@ -150,6 +151,9 @@ class Plan:
         stored = annotations.decode(old.annotations, path) if old.described or old.annotations else ()
         task = replace(task, annotations=annotations.merged(stored, listed))
         encoded = annotations.encode(task.annotations, path)
+        if listed is None and stored and isinstance(task, ScanTask) and _same_pixels(task, encoded, old):
+            task = replace(task, annotations=stored)  # a table has named all its masks
+            encoded = annotations.encode(stored, path)
         found = self._sql.execute(
             "SELECT DISTINCT frame, digest, instance FROM items WHERE file = ?", (old.id,)
         )
@@ -176,7 +180,7 @@ class Plan:
             return False
         # A new label, or a row for one frame, may take in what was left out.
         return (
-            annotations.pixels_needed(encoded) != annotations.pixels_needed(old.annotations)
+            not _same_pixels(task, encoded, old)
             or any(note.frame is not None and note.frame not in task.keep for note in task.annotations)
             or (old.choice is not None and bool(self._selection.where))
         )
@@ -189,7 +193,7 @@ class Plan:
         for path, file, described in missing:
             if drive := next((drive for drive in away if lies_in(path, drive)), None):
                 kept[drive] += described
-            elif _surely_gone(path):
+            elif surely_gone(path):
                 self._report.removed += described
                 yield Gone(file)
         for drive, number in kept.items():
@@ -199,6 +203,14 @@ class Plan:
                     drive,
                     count(number, "file"),
                 )
+
+
+def _same_pixels(task: Task, encoded: str | None, old: Known) -> bool:
+    if encoded == old.annotations:
+        return True
+    folder = os.path.dirname(task.path)
+    paired = {relative(pair.mask, folder) for pair in task.pairs} if isinstance(task, ScanTask) else None
+    return annotations.pixels_needed(encoded, paired) == annotations.pixels_needed(old.annotations, paired)
 
 
 def _files(folder: str, known: dict[str, tuple[object, ...]]) -> Iterator[tuple[str, int, int]]:
@@ -214,7 +226,7 @@ def _unmounted(path: str) -> bool:
         return not os.path.isfile(path)
 
 
-def _surely_gone(path: str) -> bool:
+def surely_gone(path: str) -> bool:
     try:
         os.lstat(path)
     except OSError as error:

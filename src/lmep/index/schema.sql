@@ -76,7 +76,7 @@ CREATE INDEX items_of_instance ON items (instance, frame, digest) WHERE instance
 
 -- Labels that were given in the index: to an item, or to a box in an item's frame. They go before a table's.
 CREATE TABLE labels (
-    file INTEGER,                           -- NULL from when the file goes until the end of that run
+    file INTEGER,
     frame INTEGER NOT NULL,
     digest BLOB,                            -- as the item had it: other pixels do not get the label
     region TEXT,

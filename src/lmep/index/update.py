@@ -20,7 +20,8 @@ from lmep.batch.task import Outcome, crashed, joined
 from lmep.descriptors import Recipe
 from lmep.descriptors.calibration import spread
 from lmep.index import entries, instances, label_listing, seek_rows, slide_rows
-from lmep.index.plan import RETRY, Gone, Plan, Relabel, Report, choice
+from lmep.index.moves import Moves
+from lmep.index.plan import RETRY, Plan, Relabel, Report, choice
 from lmep.index.roots import Roots
 from lmep.index.snapshot import Reader, stored_recipe
 from lmep.index.writer import Writer, writing
@@ -48,12 +49,33 @@ class _Update:
         self._report, self._tally = Report(), ScaleCount()
         self._stored = stored_recipe(sql)
         self._settling: Recipe | None = None  #: the recipe, if this run is the one that settles its scale
+        self._moves = writer and Moves(writer)
+        self._leaving: list[int] = []  #: gone, but kept until it is known where their labels go
         self._note_drives = lru_cache(64)(self._note_drive)
 
     def carry_out(self, job: Job, run: Run) -> Report:
         self.selection.remark_on_labels()
         if self.writer:
             self.roots.cover(self.sql, self.selection.sources)
+        self._describe(job, run)
+        if self._moves:
+            self._moves.settle(self._leaving)
+            if self._moves.unread:
+                self._describe_parts(job, run)
+        self._remark()
+        return self._report
+
+    def _describe_parts(self, job: Job, run: Run) -> None:
+        """A second pass, for the masks and boxes that have followed their files."""
+        assert self.writer
+        self.writer.commit()
+        first, self._report, self._settling = self._report, Report(), None
+        self._describe(job, run)
+        first.frames += self._report.frames
+        first.skipped = list(dict.fromkeys(first.skipped + self._report.skipped))
+        self._report = first
+
+    def _describe(self, job: Job, run: Run) -> None:
         idle: Callable[[], None] = self.writer.commit_if_due if self.writer else lambda: None
         recipe = self._stored
         # The tasks wait on disk: counting them first gives the progress a total, at no cost in memory.
@@ -78,6 +100,8 @@ class _Update:
                     idle()
         if self._settling and self._report.frames:
             self._store(self._tally.confirmed(self._settling))
+
+    def _remark(self) -> None:
         if self.writer and self.selection.labels is not None:
             self.writer.commit()
             self._report.disagreeing = label_listing.disagreements(
@@ -95,7 +119,6 @@ class _Update:
                 "drops the old place.",
                 some(lost),
             )
-        return self._report
 
     def _plan(self) -> Iterator[Task]:
         """Do the steps that need no decoding, and yield the others."""
@@ -104,10 +127,13 @@ class _Update:
             if isinstance(step, Task):
                 yield step
             elif self.writer:
-                if isinstance(step, Gone):
-                    self.writer.delete_files("id = ?", (step.file,))
-                else:
+                if isinstance(step, Relabel):
                     entries.relabel(self.writer, step.file, step.task)
+                elif self._moves and self._moves.told([step.file]):
+                    self._leaving.append(step.file)
+                    instances.leave(self.sql, step.file)
+                else:
+                    self.writer.delete_files("id = ?", (step.file,))
                 self.writer.commit_if_due()
 
     def _enter(self, task: Task, outcome: Outcome) -> None:

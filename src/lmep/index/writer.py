@@ -113,6 +113,7 @@ class Writer:
         self.generation.truncate(self._rows)
         self.generation.delete_others()
         self.roots = Roots(sql, reader.folder, reader.recipe.plane)
+        self.lesions = reader.recipe.lesions
         self._numbers: dict[tuple[str, str | bytes], int] = {}
         self._identities: dict[Identity, tuple[int | None, int | None]] = {}
         self._tagged = False  # whether this run has given any item its tags
@@ -120,7 +121,7 @@ class Writer:
         self._codes: list[RegionCodes] = []
         sql.executescript(_WATCH + instances.WATCH + labelling.WATCH)
         self._begin()
-        self._newest_at_start = self._newest
+        self.newest_at_start = self._newest  #: later items are this writer's
 
     def number(self, table: str, text: str | bytes) -> int:
         """The id of `text` in `names`, `header` or `tags`, where it is added if new."""
@@ -193,7 +194,6 @@ class Writer:
         self._begin()
 
     def finish(self) -> None:
-        labelling.follow_moves(self.sql, self._newest_at_start)
         if self._tagged:
             labelling.spell_alike(self.sql, self.number)
         if self.sql.execute("SELECT untidy OR EXISTS (SELECT 1 FROM touched) FROM state").fetchone()[0]:
