@@ -1,12 +1,14 @@
 """A label table, and the files that its rows are about."""
 
 import os
+import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 from lmep.errors import LmepError
+from lmep.reading.labels.foreign import Relocation, has_foreign_drive
 from lmep.reading.labels.headers import Columns, Header, find_header, parse_columns
 from lmep.reading.labels.lines import Sheet, grid_in_memory, grids_of_file
 from lmep.reading.labels.naming import Names, patients_of
@@ -63,7 +65,9 @@ class LabelTable:
         `images` are the files that a run would take by their names, and `masks` those that it would take for
         masks, each with its source. `is_taken` and `patient_id` look into a file whose name will not do.
         """
-        listed = list(self._with_masks(images, masks))
+        place, absent = _locator(self.file), set(self.missing)
+        moved = Relocation(self._foreign(place, absent), images)
+        listed = list(self._with_masks(images, masks, moved))
         own = {row.annotation.mask for row in listed}
         images = {path: source for path, source in images.items() if self.canonical(path) not in own}
         if self.key == "group":
@@ -74,11 +78,13 @@ class LabelTable:
             rows = {path: by_patient[patient] for patient, paths in files.items() for path in paths}
             missing = tuple(patient for patient, paths in files.items() if not paths)
             return replace(self, rows=rows, missing=missing, listed=listed, matched=True)
-        names, place, absent = Names(images), _locator(self.file), set(self.missing)
+        names = Names(images)
 
         def path_of(row: Row) -> str:
-            if (path := place(row.name)) not in absent or os.path.isabs(row.name):
+            if (path := place(row.name)) not in absent:
                 return path
+            if _is_absolute(row.name):
+                return path if not (file := moved.find(path)) or self.names(file) else file
             # A file that another row gives in full is not the one that this row has lost.
             found = [file for file in names.find(row.name, is_taken) if not self.names(file)]
             return self._only(row, row.name, found) or path
@@ -95,16 +101,31 @@ class LabelTable:
     def __str__(self) -> str:
         return self.file or "the label table"
 
-    def _with_masks(self, images: Mapping[str, str], masks: Mapping[str, str]) -> Iterable[Row]:
+    def _foreign(self, place: Callable[[str], str], absent: set[str]) -> set[str]:
+        """The absolute paths of another machine. If any exists, the others of its kind are just missing."""
+        paths = {place(row.name) for row in self.listed if self.key == "path" and _is_absolute(row.name)}
+        if paths <= absent and not any(map(_has_folder, paths)):
+            return paths
+        return set(filter(has_foreign_drive, paths))
+
+    def _with_masks(
+        self, images: Mapping[str, str], masks: Mapping[str, str], moved: Relocation
+    ) -> Iterable[Row]:
         among_masks, among_images = Names(masks), Names(images)
         base = slashed(os.path.join(os.path.realpath(os.path.dirname(self.file)), ""))
+        lost = {mask for mask in self.masks if not os.path.exists(mask)}
+        moved_masks = Relocation([m for m in lost if not (m.startswith(base) or _has_folder(m))], masks)
         for row in self.listed:
-            note = row.annotation
-            if note.mask and note.mask.startswith(base) and not os.path.exists(note.mask):
-                cell = note.mask.removeprefix(base)
-                found = among_masks.find(cell, bool) or (cell != row.name and among_images.find(cell, bool))
-                if mask := self._only(row, cell, found or []):
-                    row = row._replace(annotation=replace(note, part=note.part._replace(mask=mask)))
+            if (mask := (note := row.annotation).mask) in lost:
+                if mask.startswith(base):
+                    cell = mask.removeprefix(base)
+                    found = among_masks.find(cell, bool) or (
+                        cell != row.name and among_images.find(cell, bool)
+                    )
+                    mask = self._only(row, cell, found or []) or mask
+                else:
+                    mask = moved.find(mask) or moved_masks.find(mask) or mask
+                row = row._replace(annotation=replace(note, part=note.part._replace(mask=mask)))
             yield row
 
     def _only(self, row: Row, cell: str, found: list[str]) -> str:
@@ -189,6 +210,8 @@ def _locator(table: str) -> Callable[[str], str]:
     def place(cell: str) -> str:
         if is_url(cell):
             return locate(cell)
+        if has_foreign_drive(cell):
+            return posixpath.normpath(cell.replace("\\", "/"))
         path = os.path.join(base, os.path.expanduser(cell.replace("\\", "/")))
         folder, name = os.path.split(path)
         return slashed(
@@ -196,6 +219,14 @@ def _locator(table: str) -> Callable[[str], str]:
         )
 
     return place
+
+
+def _is_absolute(cell: str) -> bool:
+    return cell.startswith(("/", "\\")) or os.path.isabs(cell) or has_foreign_drive(cell)
+
+
+def _has_folder(path: str) -> bool:
+    return os.path.isdir(os.path.dirname(path))
 
 
 def _clash(first: Annotation, second: Annotation) -> str:
