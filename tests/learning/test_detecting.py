@@ -122,3 +122,11 @@ def test_a_vanished_image_leaves_the_detector(index, tmp_path, caplog):
     shutil.rmtree("masks")
     index.remove("images/2.png")
     assert (index.learned, "no outline could be read" in caplog.text) == ([], True)
+
+
+def test_a_table_with_no_masks_takes_those_that_lie_beside_its_images(index, tmp_path):
+    write_table(tmp_path / "five.csv", [{"path": f"images/{seed}.png", "group": seed} for seed in range(5)])
+    with lmep.Index("all.lmep", regions=True) as whole:
+        whole.add(tmp_path, skip=[".lmep", "all.lmep"], jobs=1)
+        assert str(whole.learn("five.csv")).startswith("Learned from 5 outlines of 5 patients")
+        assert precision(whole) > 0.9

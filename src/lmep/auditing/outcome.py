@@ -9,6 +9,7 @@ from typing import Any
 from lmep import output
 from lmep.auditing.findings import CopySet, Outlier, Shortcut, SuspectLabel
 from lmep.auditing.group_table import label_table
+from lmep.auditing.input_rows import InputRows
 from lmep.batch.duplicates import Numbers
 from lmep.collection import Collection
 from lmep.learning.notes import Note
@@ -43,6 +44,8 @@ class Audit:
     copy_groups, groups : arrays
         A number for each row: equal for copies, and for all that copies and patients join. The second suits
         scikit-learn's `GroupKFold`.
+    given : optional
+        The rows of the input, for `write_groups`.
 
     Returns
     -------
@@ -63,6 +66,7 @@ class Audit:
     notes: list[Note]
     copy_groups: Numbers = field(repr=False)
     groups: Numbers = field(repr=False)
+    given: InputRows = field(default_factory=InputRows, repr=False)
 
     @property
     def labelled(self) -> bool:
@@ -135,6 +139,8 @@ class Audit:
 
     def write_groups(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write a label table of all images, whose `group` joins copies and patients.
+
+        It keeps every row of the table that was audited, also those whose image was skipped or is missing.
 
         Parameters
         ----------

@@ -23,7 +23,7 @@ from lmep.learning.labelled import check_labels
 from lmep.learning.metric import Metric
 from lmep.learning.networks import balanced_sample
 from lmep.learning.points import Points, Space
-from lmep.learning.relabelling import relabel
+from lmep.learning.relabelling import paired_outlines, relabel
 from lmep.learning.truth import GroundTruth
 from lmep.output import checksum
 from lmep.reading import is_path
@@ -123,6 +123,8 @@ def _lessons(snapshot: Snapshot, reader: Reader, options: Mapping[str, Any]) -> 
         path = os.path.abspath(os.path.expanduser(table)) if is_path(table) else ""
         origins = {kind: {"table": path, "labels": checksum(path)} for kind in ("items", "regions")}
         listed, outlines = relabel(everything, options)
+        if reader.regions and not outlines:
+            outlines = paired_outlines(listed)
         teachers = listed.take([bool(item.label) for item in listed.items])
         numbers: Any = np.unique([item.label or "" for item in teachers.items], return_inverse=True)[1]
     elif options.get("columns"):

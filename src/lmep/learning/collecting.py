@@ -78,8 +78,13 @@ def _account_for(found: list[Collection], notes: Notes) -> None:
         raise LmepError(f"no image could be described. The first is {failed[0].path}: {failed[0].reason}")
     own = set(too_small(found[0], found))
     skipped = [skip for skip in found[0].skipped if skip not in own]
-    if failures := [f"{skip.path}: {skip.reason}" for skip in skipped if skip.kind == "failed"]:
-        notes.add(f"Skipped, in whole or part: {count(len(failures), 'file')} that gave an error.", failures)
+    failures: dict[str, str] = {}
+    for skip in skipped:
+        if skip.kind == "failed":  # each of a file's frames may give a reason of its own
+            failures.setdefault(skip.path, f"{skip.path}: {skip.reason}")
+    if failures:
+        files = count(len(failures), "file")
+        notes.add(f"Skipped, in whole or part: {files} that gave an error.", list(failures.values()))
     left_out: Counter[str] = Counter()
     for skip in skipped:
         if skip.kind == "left out":

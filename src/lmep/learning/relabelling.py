@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ from lmep.batch.task import tags_of
 from lmep.collection import Collection
 from lmep.errors import LmepError
 from lmep.items import Item
-from lmep.reading import Annotation, LabelTable
+from lmep.reading import MASK, Annotation, LabelTable, pair_masks, walk
 from lmep.reading.locations import lies_in
 from lmep.reading.slide_parts import holds_tile
 from lmep.text import count
@@ -23,7 +24,7 @@ def relabel(collection: Collection, options: Mapping[str, Any]) -> tuple[Collect
 
     Each of those is given as the item of its frame, with the row's part.
     """
-    table, rows, items, outlines = _table(collection, options), [], [], {}
+    table, rows, items, outlines = table_among(collection, options), [], [], {}
     used: set[int] = set()
     for number, item in enumerate(collection.items):
         listed = [table.listed[number].annotation] if table.key == "order" else table.annotations(item.path)
@@ -50,7 +51,28 @@ def relabel(collection: Collection, options: Mapping[str, Any]) -> tuple[Collect
     return replace(collection.take(rows), items=items), list(outlines.values())
 
 
-def _table(collection: Collection, options: Mapping[str, Any]) -> LabelTable:
+def paired_outlines(listed: Collection) -> list[Item]:
+    """The items, each with the masks in their sources that a run on lesions would pair with its file."""
+    entries = {
+        f"{listing.folder}/{entry.name}": entry
+        for source in filter(os.path.isdir, listed.sources)
+        for listing in walk(source)
+        for entry in listing.entries
+    }
+    masks: dict[str, list[str]] = defaultdict(list)
+    for pair in pair_masks(entries, [path for path, entry in entries.items() if entry.aside == MASK]).pairs:
+        for image in pair.images:
+            masks[image].append(pair.mask)
+    return [
+        replace(item, part=item.part._replace(mask=mask))
+        for item in listed.items
+        if item.part.whole
+        for mask in masks[item.path]
+    ]
+
+
+def table_among(collection: Collection, options: Mapping[str, Any]) -> LabelTable:
+    """The table in `options`, read against the items."""
     in_memory = isinstance(collection.items, list)
     table = table_for(
         [item.part.image for item in collection.items] if in_memory else collection.sources, options
