@@ -17,6 +17,7 @@ from .learning.evaluation import evaluate as evaluate
 from .learning.gain import Learning as Learning
 from .learning.model import Model as Model
 from .learning.prediction import Prediction as Prediction
+from .learning.prediction import Predictions as Predictions
 from .learning.results import Evaluation as Evaluation
 from .learning.training import train as train
 from .learning.transformer import TextureFeatures as TextureFeatures

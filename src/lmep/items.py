@@ -59,6 +59,9 @@ class Item(HasPart):
     """
 
     id: int
+    # These are read from `part`. As fields, they show in `asdict` and in a DataFrame.
+    path: str = field(init=False, repr=False)
+    frame: Any = field(init=False, repr=False)
     part: Part
     series: str
     patient: str

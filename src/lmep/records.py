@@ -2,8 +2,9 @@
 
 import csv
 import html
+import importlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TextIO
+from typing import Any, TextIO
 
 from lmep.text import printable, spreadsheet_cell
 
@@ -29,6 +30,13 @@ def write_csv(records: Iterable[Record], columns: Sequence[str], stream: TextIO)
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow([csv_cell(name) for name in columns])
     writer.writerows([csv_cell(record.get(name)) for name in columns] for record in records)
+
+
+def data_frame(records: Iterable[Record], columns: Sequence[str]) -> Any:
+    """The table of `write_csv` for pandas, where an empty cell is a missing value."""
+    rows = ([record.get(name) for name in columns] for record in records)
+    cells = [[cell(value) if isinstance(value, tuple | list) else value for value in row] for row in rows]
+    return importlib.import_module("pandas").DataFrame(cells, columns=list(columns))
 
 
 def html_table(rows: Iterable[Iterable[object]]) -> str:

@@ -30,6 +30,7 @@ from lmep.reading import (
     walk,
 )
 from lmep.reading.locations import parents
+from lmep.reading.part import with_box
 from lmep.reading.servers import name_sources
 from lmep.text import count
 
@@ -81,7 +82,9 @@ class Selection:
             mask=None if mask is None else locate(mask),
             segments=tuple(str(name) for name in each(options.get("segment")) if name is not None),
             given=[
-                one if isinstance(one, Part) else Part(one) for one in images if in_order or not is_path(one)
+                with_box(one) if isinstance(one, Part) else Part(one)
+                for one in images
+                if in_order or not is_path(one)
             ],
         )
         if labels and labels.needs_files:

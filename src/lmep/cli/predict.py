@@ -26,6 +26,7 @@ def predict(
     """Label images with a saved model. They are read as its training images were."""
     start_workers(given, sources)
     from lmep.learning.model import Model
+    from lmep.learning.prediction import prediction_table
 
     trained = Model.load(model)
     try:
@@ -37,14 +38,7 @@ def predict(
         raise type(error)(f"cannot use the model {model}: {error}") from None
     with source_or_index(sources, index) as images, terminal.progress("Labelling") as progress:
         predictions = trained.predict(*[images] if index else images, per=per, progress=progress, **given)
-    records = [prediction.record() for prediction in predictions]
-    parts = [name for name in ("region", "mask", "segment") if any(record[name] for record in records)]
-    columns = [*(["path", "frame", *parts] if per == "frame" else [per, "frames"]), "label", "score"]
-    for record in records:
-        if format == "csv":
-            record |= {f"score {name}": score for name, score in record["scores"].items()}
-        elif format == "table":
-            record |= {name: terminal.short(record[name]) for name in _PATHS if record[name]}
-    if format == "csv":
-        columns += [f"score {name}" for name in trained.labels]
+    records, columns = prediction_table(predictions, scores=format == "csv")
+    for record in records if format == "table" else ():
+        record |= {name: terminal.short(record[name]) for name in _PATHS if record[name]}
     terminal.show(records, columns, format)

@@ -88,7 +88,7 @@ def search(
 
 
 def _show(queries: list[str], found: "list[Hits]", format: terminal.Format) -> None:
-    from lmep.index import HIT_COLUMNS
+    from lmep.index.hits import HIT_COLUMNS, hit_columns
 
     for note in dict.fromkeys(note for hits in found for note in hits.notes):
         terminal.note(note)
@@ -98,8 +98,7 @@ def _show(queries: list[str], found: "list[Hits]", format: terminal.Format) -> N
         for hit in hits
     ]
     if format != "table":
-        segments = any(record["segment"] for record in records)
-        terminal.show(records, [*HIT_COLUMNS, *["mask", "segment"] * segments], format)
+        terminal.show(records, hit_columns(chain.from_iterable(found)), format)
     elif records:
         # For the eye: no column that says nothing, and the long path last.
         for record, hit in zip(records, chain.from_iterable(found), strict=True):

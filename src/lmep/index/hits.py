@@ -5,12 +5,13 @@ import html
 import io
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lmep import output
 from lmep.descriptors import Recipe
 from lmep.items import Hit, Item
 from lmep.reading import Part
+from lmep.records import data_frame
 
 if TYPE_CHECKING:
     from lmep.drawing.sheet import Setting
@@ -75,10 +76,30 @@ class Hits(list[Hit]):
         with output.writing(path, output.SHEET, force=force) as scratch:
             scratch.write_bytes(sheet_png([self]))
 
+    def to_pandas(self) -> Any:
+        """The table of ``lmep search --format csv``, for pandas, which must be installed.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> with lmep.Index("lmep-demo/index") as index:
+        ...     index.search("lmep-demo/query.dcm", k=3).to_pandas()["rank"].tolist()
+        [1, 2, 3]
+        """
+        query = "; ".join(filter(None, (part.path for part in self.examples))) or None
+        return data_frame((hit.record() | {"query": query} for hit in self), hit_columns(self))
+
     def _repr_html_(self) -> str:
         picture = base64.b64encode(sheet_png([self])).decode()
         notes = "".join(f"<br>{html.escape(note)}" for note in self.notes)
         return f'<p><img alt="The query and its hits" src="data:image/png;base64,{picture}">{notes}</p>'
+
+
+def hit_columns(hits: Iterable[Hit]) -> list[str]:
+    return [*HIT_COLUMNS, *["mask", "segment"] * any(hit.segment for hit in hits)]
 
 
 def sheet_png(searches: Sequence[Hits], setting: "Setting | None" = None) -> bytes:

@@ -11,8 +11,9 @@ from lmep.index.catalogue import CATALOGUE
 from lmep.index.snapshot import Reader
 from lmep.index.writer import writing
 from lmep.items import Item
-from lmep.reading import Box, Source
+from lmep.reading import Source
 from lmep.reading.labels.rows import EMPTY, caseless
+from lmep.reading.part import as_box
 from lmep.text import printable
 
 LONGEST = 200
@@ -62,9 +63,7 @@ class HasLabels:
         """
         if not self.writable:
             raise LmepError(f"the index {self._reader.folder} is read-only: copy it to label it")
-        if region is not None and len(region) != 4:
-            raise BadOption(f"a region is four whole numbers (x, y, width, height), not {region}")
-        box = None if region is None else Box(*map(int, region))
+        box = None if region is None else as_box(region)
         label = label and _spelled(label, self.label_names())
         places = [
             (item.id, box or item.region) if isinstance(item, Item) else (int(item), box)

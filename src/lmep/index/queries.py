@@ -1,7 +1,7 @@
 """Read and describe what a user searches by, as the indexed images were."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmep.descriptors import as_frame, lookup
-from lmep.errors import BadOption, LmepError
+from lmep.errors import LmepError
 from lmep.index import conditions
 from lmep.index.lesion_queries import read_lesion
 from lmep.index.snapshot import Snapshot
 from lmep.items import Item
 from lmep.reading import Box, Frame, Part, Source, View, is_path, locate, resolve
+from lmep.reading.part import with_box
 from lmep.records import cell
 
 QueryLike: TypeAlias = Source | NDArray[Any] | Frame | Item | Part
@@ -40,7 +41,7 @@ def listed(queries: Any) -> list[Any]:
 
 
 def read_query(snapshot: Snapshot, asked: QueryLike) -> Query:
-    part = asked if isinstance(asked, Part) else Part(asked)
+    part = with_box(asked) if isinstance(asked, Part) else Part(asked)
     image = part.image
     if isinstance(image, Query):  # described elsewhere, as the viewer's uploaded lesions are
         return image
@@ -106,16 +107,14 @@ def _as_crop(snapshot: Snapshot, view: View) -> View | None:
     return View(frame, None, box, note)
 
 
-def _inside(region: Sequence[int], frame: Frame) -> Box:
+def _inside(region: Box, frame: Frame) -> Box:
     rows, columns = frame.shape
-    if len(region) != 4 or any(side != int(side) for side in region):
-        raise BadOption(f"a region is four whole numbers (x, y, width, height), not {region}")
     if min(region[:2]) < 0 or region[0] + region[2] > columns or region[1] + region[3] > rows:
         raise LmepError(
             f"the region {region[2]} x {region[3]} at {region[0]},{region[1]} reaches outside the "
             f"{columns} x {rows} image: move it, or make it smaller"
         )
-    return Box(*map(int, region))
+    return region
 
 
 def differences(snapshot: Snapshot, frame: Frame) -> Iterator[str]:

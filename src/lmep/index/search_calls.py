@@ -1,5 +1,6 @@
 """The calls of `Index` that search."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,6 +80,7 @@ class Searches(Browses):
         if not asked:
             raise BadOption("there is nothing to search by: give at least one image")
         like, unlike = listed(like), listed(unlike)
+        self._warn_if_empty()
         return self._reader.read(lambda at: finding.search(at, asked, like, unlike, scope))
 
     def compare(self, query: QueryLike, other: QueryLike, distance: str | None = None) -> finding.Compared:
@@ -139,10 +141,17 @@ class Searches(Browses):
         if distance == LEARNED:
             raise BadOption("nearest compares plain vectors: use search for the learned distance")
         matrix = self._matrix(np.atleast_2d(vector))
+        self._warn_if_empty()
         found = self._reader.read(
             lambda at: ranking.nearest(at, matrix, scope, ranking.candidates(at, scope))
         )
         return found if np.ndim(vector) == 2 else found[0]
+
+    def _warn_if_empty(self) -> None:
+        if not self._reader.read(lambda at: at.rows):
+            logging.getLogger("lmep").warning(
+                "The index %s is empty: check its name, or add images to it.", self._reader.folder
+            )
 
     def _matrix(self, vectors: ArrayLike) -> NDArray[np.float32]:
         matrix, length = np.asarray(vectors, np.float32), self._reader.descriptor.length

@@ -22,10 +22,11 @@ from lmep.errors import BadOption, LmepError
 from lmep.learning import modelfile
 from lmep.learning.classifiers import Classifier, Neighbours
 from lmep.learning.points import Points, Space
-from lmep.learning.prediction import Prediction, in_common
+from lmep.learning.prediction import Prediction, Predictions, in_common
 from lmep.learning.sizes import all_deep, check_fit, described_size
 from lmep.learning.suitability import described_for
 from lmep.reading import Part, Source, resolve, resolve_lesion
+from lmep.reading.part import with_box
 
 Per = Literal["frame", "series", "patient"]
 
@@ -190,7 +191,8 @@ class Model:
         >>> model.classify(lmep.read("lmep-demo/query.dcm")[0]).label
         'head-ct'
         """
-        recipe, part = self.recipe, Part(image, None, region, mask, None if segment is None else str(segment))
+        recipe = self.recipe
+        part = with_box(Part(image, None, region, mask, None if segment is None else str(segment)))
         if recipe.lesions:
             vector = recipe.describe_lesion(resolve_lesion(part, recipe.plane))
         else:
@@ -202,7 +204,7 @@ class Model:
 
     def predict(
         self, *sources: Sources, per: Per = "frame", tile: int | None = None, **options: Unpack[SourceOptions]
-    ) -> list[Prediction]:
+    ) -> Predictions:
         """Label every frame under `sources`.
 
         Parameters
@@ -218,7 +220,8 @@ class Model:
 
         Returns
         -------
-        list of Prediction
+        Predictions
+            A list of `Prediction`.
 
         Examples
         --------
@@ -236,10 +239,11 @@ class Model:
         for row, item in enumerate(items):
             cases[row if per == "frame" else getattr(item, per)].append(row)
         scores = self.probabilities(found.vectors)
-        return [
+        predictions = (
             self._prediction(scores[rows].mean(axis=0), **in_common([items[row] for row in rows]))
             for rows in cases.values()
-        ]
+        )
+        return Predictions(predictions, per)
 
     def segment(self, image: Any, within: Any = None, *, step: int | None = None) -> NDArray[np.uint8]:
         """The class of every pixel. `lmep.segment` does this for many files, and writes the maps.

@@ -1,14 +1,22 @@
 """What a model says of an image, a series or a patient."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from lmep.items import Item
 from lmep.reading import HasPart, Part, is_path
+from lmep.records import data_frame
+
+
+class _MayLackPath(HasPart):
+    @property
+    def path(self) -> Any:
+        return self.part.path or None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prediction(HasPart):
+class Prediction(_MayLackPath):
     """The likeliest label of a frame, or of a series or patient. What its frames do not share is None.
 
     Parameters
@@ -32,6 +40,9 @@ class Prediction(HasPart):
     'head-ct'
     """
 
+    # These are read from `part`. As fields, they show in `asdict` and in a DataFrame.
+    path: Any = field(init=False, repr=False, compare=False)
+    frame: Any = field(init=False, repr=False, compare=False)
     part: Part = field(default_factory=Part)
     series: str | None = None
     patient: str | None = None
@@ -39,10 +50,6 @@ class Prediction(HasPart):
     label: str
     score: float
     scores: dict[str, float]
-
-    @property
-    def path(self) -> Any:
-        return self.part.path or None
 
     def record(self) -> dict[str, Any]:
         """The fields as a dictionary that JSON can hold.
@@ -59,6 +66,57 @@ class Prediction(HasPart):
         """
         rest = {name: value for name, value in vars(self).items() if name != "part"}
         return self.part.record() | {"path": self.path, **rest}
+
+
+class Predictions(list[Prediction]):
+    """A list of predictions.
+
+    Parameters
+    ----------
+    predictions : iterable of Prediction
+    per : {"frame", "series", "patient"}
+        What each is about.
+
+    Returns
+    -------
+    Predictions
+
+    Examples
+    --------
+    >>> len(lmep.train("lmep-demo/images", descriptor="lbp").predict("lmep-demo/images/cell"))
+    16
+    """
+
+    def __init__(self, predictions: Iterable[Prediction] = (), per: str = "frame") -> None:
+        super().__init__(predictions)
+        self.per = per
+
+    def to_pandas(self) -> Any:
+        """The table of ``lmep predict --format csv``, for pandas, which must be installed.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> model = lmep.train("lmep-demo/images", descriptor="lbp")
+        >>> list(model.predict("lmep-demo/query.dcm").to_pandas())[:5]
+        ['path', 'frame', 'label', 'score', 'score abdomen-mr']
+        """
+        return data_frame(*prediction_table(self, scores=True))
+
+
+def prediction_table(predictions: Predictions, *, scores: bool) -> tuple[list[dict[str, Any]], list[str]]:
+    """The records, and the columns to show of them: with `scores`, one for each label too."""
+    records, per = [prediction.record() for prediction in predictions], predictions.per
+    parts = [name for name in ("region", "mask", "segment") if any(record[name] for record in records)]
+    columns = [*(["path", "frame", *parts] if per == "frame" else [per, "frames"]), "label", "score"]
+    if scores and records:
+        columns += [f"score {name}" for name in records[0]["scores"]]
+        for record in records:
+            record |= {f"score {name}": score for name, score in record["scores"].items()}
+    return records, columns
 
 
 def in_common(items: list[Item]) -> dict[str, Any]:

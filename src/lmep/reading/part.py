@@ -1,6 +1,7 @@
 """Which pixels: the one way to name them. `resolving` gets them."""
 
 import os
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ class Part(NamedTuple):
         return {
             "path": self.path,
             "frame": self.frame,
-            "region": None if self.region is None else list(self.region),
+            "region": None if self.region is None else list(as_box(self.region)),
             "mask": os.fspath(self.mask) if is_path(self.mask) else None,
             "segment": self.segment,
         }
@@ -128,6 +129,19 @@ class View(NamedTuple):
     @property
     def whole(self) -> bool:
         return self.region is None and self.mask is None
+
+
+def as_box(region: Any) -> Box:
+    """A region as plain integers, in whatever sequence or array it came."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if list(box := Box(*map(int, region))) == list(region):
+            return box
+    raise BadOption(f"a region is four whole numbers (x, y, width, height), not {region}")
+
+
+def with_box(part: Part) -> Part:
+    """A user's part, with its region as `as_box` gives it."""
+    return part if part.region is None else part._replace(region=as_box(part.region))
 
 
 def segment_of(labels: Any, segment: str) -> Any:
