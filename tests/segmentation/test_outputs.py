@@ -91,8 +91,49 @@ def test_the_map_of_a_series_lies_over_it(model, tmp_path, monkeypatch, slices):
     assert [(row["patient"], row["label"]) for row in rows] == [("P1", "coarse"), ("P1", "fine")]
     found = over(tmp_path / "maps" / rows[0]["map"], placed(truths))
     assert (found == truths).mean(axis=(1, 2))[slices].min() > 0.9
-    assert not np.delete(found, slices, axis=0).any()
-    assert rows[0]["pixels"] == (found == 1).sum()
+    assert rows[0]["pixels"] == (found[slices] == 1).sum()
+
+
+def test_missing_slices_are_named_and_measured_as_for_a_lesion(model, tmp_path, caplog):
+    images, truths = volume(9)
+    write_series(tmp_path / "ct", placed(images), [0, 1, 2, 6, 7, 8])
+    rows = run(model, tmp_path / "ct", tmp_path).areas
+    assert "12 mm between 1.2.3-3.dcm and 1.2.3-9.dcm" in caplog.text
+    assert sum(row["volume_ml"] for row in rows) == pytest.approx(images.size * 0.7 * 0.9 * 3 / 1000, 1e-4)
+    assert over(tmp_path / "maps/ct.nii.gz", placed(truths)).all()
+    lesions = lmep.features(tmp_path / "ct", mask=tmp_path / "maps/ct.nii.gz", lesions=True, jobs=1).items
+    for row, item in zip(rows, lesions, strict=True):
+        assert row["pixels"] == item.measures["voxels"]
+        assert row["volume_ml"] == pytest.approx(item.measures["volume_mm3"] / 1000)
+
+
+def test_a_volume_is_not_summed_over_time(model, tmp_path, caplog):
+    image = placed(volume()[0])
+    sitk.WriteImage(image, tmp_path / "once.nii.gz")
+    sitk.WriteImage(sitk.JoinSeries([image] * 3), tmp_path / "thrice.nii.gz")
+    once, thrice = (run(model, tmp_path / f"{name}.nii.gz", tmp_path).totals for name in ("once", "thrice"))
+    assert [row | {"patient": ""} for row in thrice] == [row | {"patient": ""} for row in once]
+    assert sitk.ReadImage(tmp_path / "maps/thrice.nii.gz").GetSize()[3] == 3
+    assert "first time point" in caplog.text
+
+
+@pytest.mark.parametrize("later", [[0, 1, 2], [0, 2]], ids=["regular", "incomplete"])
+def test_nor_is_that_of_a_series(model, tmp_path, later):
+    images = volume()[0]
+    write_series(tmp_path / "ct", placed(images), range(3))
+    write_series(tmp_path / "later", placed(images[:, ::-1].copy()), later)
+    for file in (tmp_path / "later").iterdir():
+        file.rename(tmp_path / "ct" / f"later{file.name}")
+    rows = run(model, tmp_path / "ct", tmp_path).areas
+    assert sum(row["volume_ml"] for row in rows) == pytest.approx(images.size * 0.7 * 0.9 * 3 / 1000, 1e-4)
+
+
+def test_nor_are_those_of_a_patients_scans(model, tmp_path):
+    for uid in "1.2.3", "1.2.4":
+        write_series(tmp_path / uid, placed(volume()[0]), range(3), uid)
+    found = run(model, tmp_path, tmp_path)
+    assert all(row["volume_ml"] for row in found.areas)
+    assert not any(row.get("volume_ml") for row in found.totals)
 
 
 def test_slices_at_uneven_gaps_keep_their_places(model, tmp_path):

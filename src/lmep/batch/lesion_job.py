@@ -73,7 +73,10 @@ class LesionJob(Job):
                 parts[key] = Part(image, row.frame, row.region, mask)
                 rows[key].append(row)
         for key, part in parts.items():
-            yield part, paired.get(str(part.mask)) if is_path(part.mask) else None, rows[key]
+            files = paired.get(str(part.mask)) if is_path(part.mask) else None
+            # A row's own mask may be named like one slice, and still span the series.
+            named_like_one = files and len(files) == 1 and any(row.mask is not None for row in rows[key])
+            yield part, None if named_like_one else files, rows[key]
 
     def _lesions(
         self, task: Task, scan: Scan, mask: Mask | None, part: Part, rows: list[Annotation]
@@ -115,6 +118,8 @@ class LesionJob(Job):
         info = lesion.scan.frames.info(lesion.largest)
         if self.dry_run:
             return Described(info, row, b"", [], [], measures={})
+        for warning in lesion.warnings:
+            log.warning("%s", warning)
         view = lesion.view()
         described = Described.of(self.recipes[0].calibrate(view.frame), info, row, digest_of(view.frame))
         self._fill(described, lambda recipe: recipe.describe_lesion(lesion))

@@ -42,7 +42,9 @@ def joined(frames: Any, labels: Labels, within: Any) -> Labels:
     """The maps of a stack's frames, mended in place by what only the whole shows."""
     placed = isinstance(frames, Frames) and len(frames) > 1 and frames.placement(0) is not None
     if placed and isinstance(within, str) and within == "lungs":
-        without_strays(labels, OUTSIDE)
+        depth = len(frames) // frames.time_points
+        for first in range(0, len(labels), depth):
+            without_strays(labels[first : first + depth], OUTSIDE)
     return labels
 
 

@@ -25,7 +25,9 @@ class Series(Frames):
     Each frame keeps the `path` and `frame` of its own file.
     """
 
-    def __init__(self, path: str, slices: Sequence[_Slice], time_points: int, damaged: list[str]) -> None:
+    def __init__(
+        self, path: str, slices: Sequence[_Slice], time_points: int, damaged: dict[str, str]
+    ) -> None:
         super().__init__(path, len(slices))
         self._slices, self.time_points, (first, _) = slices, time_points, slices[0]
         self.frame_of_reference, self.patient_id = first.frame_of_reference, first.patient_id
@@ -86,7 +88,7 @@ def read_series(source: Source | Iterable[Source]) -> Series:
     else:
         files = [absolute(file) for file in source]
         name = files[0] if len(files) == 1 else common_folder(files)
-    damaged: list[str] = []
+    damaged: dict[str, str] = {}
     slices = _slices_in(files, damaged)
     depth = Counter(place for place, _ in slices)
     times = set(depth.values())
@@ -96,7 +98,7 @@ def read_series(source: Source | Iterable[Source]) -> Series:
     return Series(name, [each for time in range(count) for _, each in slices[time::count]], count, damaged)
 
 
-def _slices_in(files: Iterable[str], damaged: list[str]) -> list[tuple[float, _Slice]]:
+def _slices_in(files: Iterable[str], damaged: dict[str, str]) -> list[tuple[float, _Slice]]:
     """The slices of the one series, in order, each with its position."""
     found: dict[object, tuple[object, tuple[float, float], _Slice]] = {}
     series = None
@@ -104,7 +106,8 @@ def _slices_in(files: Iterable[str], damaged: list[str]) -> list[tuple[float, _S
         try:
             frames = read(file)
         except NotAnImage as error:
-            damaged += [f"{file}: {error}"] * isinstance(error, Unreadable)
+            if isinstance(error, Unreadable):
+                damaged[file] = str(error)
             continue
         for index in range(len(frames)):
             info = frames.info(index)

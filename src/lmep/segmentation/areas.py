@@ -1,7 +1,7 @@
 """The tables of a segmentation: what each map measures, and the maps as a label table of masks."""
 
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -30,8 +30,8 @@ class AreaTables:
     def add(self, stack: ImageStack, name: str, mapped: Mapped) -> None:
         """Take in the map that was written as `name`."""
         place = {"path": stack.path, "map": name, "patient": stack.patient}
-        for label, pixels in zip(self._labels, mapped.pixels, strict=True):
-            sizes = (unit and pixels * unit for unit in (mapped.area, mapped.volume))
+        for number, (label, pixels) in enumerate(zip(self._labels, mapped.pixels, strict=True)):
+            sizes = (each[number] if each else None for each in (mapped.areas, mapped.volumes))
             self._rows.append((place | _measured(label, pixels, mapped.within, sizes), mapped.within))
         self._masks += _mask_rows(stack, name, self._labels, mapped.pixels)
 
@@ -39,18 +39,24 @@ class AreaTables:
         """The images in which nothing lies within."""
         return list(dict.fromkeys(row["path"] for row, within in self._rows if not within))
 
+    def rescanned(self) -> list[str]:
+        """The patients whose totals lack a volume, as they have several scans."""
+        maps = {(row["patient"], row["map"]) for row, _ in self._rows if row["volume_ml"] is not None}
+        return sorted(patient for patient, number in Counter(each for each, _ in maps).items() if number > 1)
+
     def areas(self) -> list[Record]:
         return _without_unknown([row for row, _ in self._rows])
 
     def totals(self) -> list[Record]:
-        """The areas, summed for each patient."""
+        """The areas, summed for each patient. Volumes are not: two scans may show one organ twice."""
         alike, totals = defaultdict(list), []
         for row, within in self._rows:
             alike[row["patient"], row["label"]].append([row["pixels"], within, *map(row.get, _MEASURES)])
         for (patient, label), rows in alike.items():
-            pixels, within_all, *sizes = (
+            pixels, within_all, area, volume = (
                 None if None in each else sum(each) for each in zip(*rows, strict=True)
             )
+            sizes = area, volume if len(rows) == 1 else None
             totals.append({"patient": patient} | _measured(label, pixels, within_all, sizes))
         return _without_unknown(totals)
 

@@ -25,7 +25,6 @@ _MOST_LEVELS = 4  # for each slice of a series that is unevenly spaced
 class LabelMap(NamedTuple):
     suffix: str
     content: bytes
-    labels: Labels  #: as stored, which for an uneven series is not slice for slice
     area: float | None = None  #: of a pixel, in mm²
     volume: float | None = None  #: of a voxel, in mL
 
@@ -39,7 +38,7 @@ def label_map(frames: Frames, labels: Labels) -> LabelMap:
     spacing = frames.info(0).spacing
     area = spacing and spacing[0] * spacing[1]
     if is_picture(frames):
-        return LabelMap(PNG, indexed_png(labels[0], frames.orientation(0)), labels, area)
+        return LabelMap(PNG, indexed_png(labels[0], frames.orientation(0)), area)
     depth = len(frames) // frames.time_points
     stack = labels.reshape(-1, depth, *labels.shape[1:])
     if isinstance(frames, Slices):
@@ -48,8 +47,8 @@ def label_map(frames: Frames, labels: Labels) -> LabelMap:
         stored, steps, origin = _in_a_row(frames, stack)
     content = _nifti(frames, stored.T if len(stored) > 1 else stored[0].T, steps, origin)
     if depth == 1 or not spacing or (frames.placement(0) is None and not isinstance(frames, Slices)):
-        return LabelMap(NIFTI, content, stored, area)
-    return LabelMap(NIFTI, content, stored, None, abs(float(np.linalg.det(steps))) / 1000)
+        return LabelMap(NIFTI, content, area)
+    return LabelMap(NIFTI, content, None, abs(float(np.linalg.det(steps))) / 1000)
 
 
 def indexed_png(labels: Labels, orientation: int = 1) -> bytes:
@@ -75,7 +74,7 @@ def _as_stored(frames: Slices, stack: Labels) -> tuple[Labels, Vectors, Vectors]
 
 
 def _in_a_row(frames: Frames, stack: Labels) -> tuple[Labels, Vectors, Vectors]:
-    """Frames on an even grid. A missing slice is empty; where gaps vary, the nearest slice fills them."""
+    """Frames on an even grid. Where slices are missing or gaps vary, the nearest slice fills them."""
     placements = [frames.placement(number) for number in range(stack.shape[1])]
     if placements[0] is None or any(each is None for each in placements):
         down, across = frames.info(0).spacing or (1, 1)
@@ -98,8 +97,6 @@ def _in_a_row(frames: Frames, stack: Labels) -> tuple[Labels, Vectors, Vectors]:
     nearest = np.abs(np.arange(count + 1)[:, None] - levels).argmin(axis=1)
     if not np.array_equal(order[nearest], np.arange(len(order))):
         stack = stack[:, order[nearest]]
-        even = np.abs(levels - levels.round()).max() < 0.1 and np.median(gaps) < 1.2 * gaps.min()
-        stack[:, even & (np.abs(levels[nearest] - np.arange(count + 1)) > 0.5)] = 0
     return stack, np.array([across, down, (origins[-1] - origins[0]) / count]), origins[0]
 
 

@@ -1,5 +1,6 @@
 """A worker's job in a segmentation: map a piece of a stack, and turn a whole stack's labels into files."""
 
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,10 +19,13 @@ from lmep.drawing.display import ct_window, picture
 from lmep.errors import LmepError
 from lmep.items import Skipped
 from lmep.reading import Box, Frames
+from lmep.reading.frames import LATER
+from lmep.reading.lesions.gaps import gap_note
+from lmep.reading.lesions.scans import Scan
 from lmep.reading.memory import to_frame
 from lmep.reading.slides import Slide
 from lmep.segmentation.geojson import annotations
-from lmep.segmentation.labelmap import PNG, LabelMap, indexed_png, label_map
+from lmep.segmentation.labelmap import PNG, indexed_png, label_map
 from lmep.segmentation.overlay import LARGEST, MOST_PANELS, draw_overlay
 from lmep.segmentation.stacks import ImageStack
 from lmep.text import count
@@ -53,8 +57,9 @@ class Mapped:
     files: dict[str, bytes] = field(default_factory=dict)  #: by suffix, the label map first
     pixels: list[int] = field(default_factory=list)  #: how many have each value, from 1
     within: int = 0
-    area: float | None = None  #: of a pixel, in mm²
-    volume: float | None = None  #: of a voxel, in mL
+    areas: list[float] | None = None  #: of each value, in mm²
+    volumes: list[float] | None = None  #: in mL
+    notes: list[str] = field(default_factory=list)
 
     def add(self, other: "Mapped") -> None:
         self.skipped += other.skipped
@@ -111,12 +116,21 @@ class MapJob:
         labels = np.full(((max(packed) // depth + 1) * depth, *shape), OUTSIDE, np.uint8)
         for number, content in packed.items():
             labels[number] = _unpacked(content, *shape)
-        counts = _counts(joined(frames, labels, self.within))
-        written = label_map(frames, cleared(labels))
-        shares = self._count(counts, written, 1, done)
+        labels, measured = joined(frames, labels, self.within), _at_one_time(frames, sorted(packed))
+        counts = np.array([_counts(labels[number]) for number in measured])
+        written, scan = label_map(frames, cleared(labels)), Scan(frames)
+        shares = self._count(counts.sum(axis=0), written.area, done)
+        if written.volume:
+            volumes = _voxel_volumes(scan, measured, written.volume) @ counts
+            done.volumes = volumes[1 : len(self.classes) + 1].tolist()
+        done.notes += filter(None, [gap_note(scan)])
+        if len(measured) < len(packed):
+            done.notes.append(
+                f"{frames.path} is a time series: the tables measure only its first time point."
+            )
 
         # The overlay shows slices that are spread through those with any class.
-        numbers = [number for number in sorted(packed) if labels[number].any()] or sorted(packed)
+        numbers = [number for number in measured if labels[number].any()] or measured
         panels = min(len(numbers), MOST_PANELS)
         numbers = [numbers[(2 * place + 1) * len(numbers) // (2 * panels)] for place in range(panels)]
         shown = [self.mapper.recipe.calibrate(frames[number]) for number in numbers]
@@ -135,30 +149,44 @@ class MapJob:
         labels = np.full(plan.shape, OUTSIDE, np.uint8)
         for (x, y, width, height), content in packed.items():
             labels[y : y + height, x : x + width] = _unpacked(content, height, width)
-        counts, area = _counts(labels), slide.spacing and slide.spacing[0] * slide.spacing[1]
-        written = LabelMap(PNG, indexed_png(cleared(labels)), labels, area)
-        shares = self._count(counts, written, plan.shrink**2, done)
+        area = slide.spacing and slide.spacing[0] * slide.spacing[1]
+        shares = self._count(_counts(labels) * plan.shrink**2, area, done)
         shown = picture(to_frame(slide.overview(LARGEST)))
         done.files = {
-            written.suffix: written.content,
+            PNG: indexed_png(cleared(labels)),
             OVERLAY: draw_overlay([(shown, labels, "")], slide.spacing, name, shares),
             GEOJSON: annotations(labels, self.classes, plan.shrink, slide.shape),
         }
 
-    def _count(
-        self, counts: NDArray[np.int64], written: LabelMap, each: int, done: Mapped
-    ) -> dict[str, float | None]:
-        """Measure the map as written, whose pixels stand for `each` of the source's. Gives the shares."""
-        own = slice(1, len(self.classes) + 1)
-        pixels = _counts(written.labels)[own]
-        # An uneven series repeats some slices in its map, and the whole must grow with its parts.
-        growth = pixels.sum() / counts[own].sum() if pixels.any() else 1
-        done.pixels, done.within = (pixels * each).tolist(), round(counts[:OUTSIDE].sum() * growth) * each
-        done.area, done.volume = written.area, written.volume
+    def _count(self, counts: NDArray[np.int64], area: float | None, done: Mapped) -> dict[str, float | None]:
+        """Enter the pixels of each value, which have `area` mm² each. Gives the shares."""
+        done.pixels, done.within = counts[1 : len(self.classes) + 1].tolist(), int(counts[:OUTSIDE].sum())
+        done.areas = [pixels * area for pixels in done.pixels] if area else None
         return {
             label: n / done.within if done.within else None
             for label, n in zip(self.classes, done.pixels, strict=True)
         }
+
+
+def _at_one_time(frames: Frames, numbers: list[int]) -> list[int]:
+    """Those of the frames `numbers` that belong to the first time point among them."""
+    depth = len(frames) // frames.time_points
+    numbers = [number for number in numbers if number // depth == numbers[0] // depth]
+    numbers = [number for number in numbers if frames.info(number).aside != LATER] or numbers
+    if frames.turn or frames.placement(0) is None:
+        return numbers
+    # DICOM may hold a place several times without being a regular time series.
+    places = [round(frames.info(number).position or 0, 2) for number in numbers]
+    return [numbers[at] for at in sorted(np.unique(places, return_index=True)[1])]
+
+
+def _voxel_volumes(scan: Scan, numbers: list[int], even: float) -> NDArray[np.float64]:
+    """The mL of a voxel in each frame, as for a lesion. `even` is that of the map's own grid."""
+    if scan.frames.turn or scan.heights is None or scan.thicknesses is None or scan.spacing is None:
+        return np.full(len(numbers), even)
+    _, place = np.unique(scan.heights.round(2), return_inverse=True)
+    thicknesses = np.bincount(place, scan.thicknesses)[place]  # one frame is measured for all in its place
+    return np.asarray(thicknesses[np.array(numbers) % scan.depth] * math.prod(scan.spacing) / 1000)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from lmep.output import Folder
 from lmep.reading import Source, is_path, locate
 from lmep.reading.locations import lies_in
 from lmep.reading.series import common_folder
-from lmep.segmentation.areas import TABLES, AreaTables, Record
+from lmep.segmentation.areas import AREAS, TABLES, AreaTables, Record
 from lmep.segmentation.labelmap import NIFTI, PNG, is_picture
 from lmep.segmentation.mapping import GEOJSON, OVERLAY, MapJob, Mapped, MapTask
 from lmep.segmentation.stacks import ImageStack, stacks_of
@@ -39,7 +39,7 @@ class Segmentation:
     areas : list of dict
         The rows of ``areas.csv``: one for each map and each label.
     totals : list of dict
-        The same, summed for each patient.
+        The same, summed for each patient. One with several scans has no total volume.
     skipped : list
         The files that gave no map, or only part of one, and why.
 
@@ -122,6 +122,8 @@ def segment(
     tables = AreaTables(model.classes)
     for stack, mapped in _mapped(job, pieces, Run.of(options)):
         skipped += _tallied(mapped.skipped)
+        for note in mapped.notes:
+            log.warning("%s", note)
         for suffix, content in mapped.files.items():
             with folder.writing(stack.name + suffix) as scratch:
                 scratch.write_bytes(content)
@@ -131,6 +133,8 @@ def segment(
         raise _nothing(skipped)
     if empty := tables.empty():
         log.warning("Nothing lies `within` in %s: %s", count(len(empty), "image"), some(empty))
+    if patients := tables.rescanned():
+        log.warning("The volumes of several scans are not summed: %s has those of %s", AREAS, some(patients))
     tables.write(folder)
     return Segmentation(tables.areas(), tables.totals(), skipped)
 

@@ -29,6 +29,8 @@ class Lesion:
         False if it was marked on one slice only, so that its volume is not known.
     notes : set of str
         What a user should know of how its mask was applied.
+    warnings : tuple of str
+        Why its measures may be off: slices are missing, or part of it lies outside the scan.
 
     Returns
     -------
@@ -47,6 +49,7 @@ class Lesion:
     outline: Outline
     solid: bool = True
     notes: frozenset[str] = frozenset()
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def areas(self) -> NDArray[np.intp]:

@@ -12,6 +12,7 @@ from lmep.reading.frame import Box, Frame, clipped
 from lmep.reading.frames import Frames, check_frame
 from lmep.reading.lesions.boxes import outline_in
 from lmep.reading.lesions.extent import Lesion
+from lmep.reading.lesions.gaps import gap_note
 from lmep.reading.lesions.scans import HeldFrames, Scan, series_around
 from lmep.reading.locations import Source, is_path
 from lmep.reading.masks.drawing import Segment
@@ -21,7 +22,10 @@ from lmep.reading.masks.outline import Outline
 from lmep.reading.masks.pairing import pair_masks
 from lmep.reading.masks.white_ground import WHITE_GROUND
 from lmep.reading.part import Part
+from lmep.reading.series import Series
 from lmep.reading.sources import walk
+
+_NOTABLE = 0.02  # of a lesion
 
 
 def resolve_lesion(part: Part, plane: str | None = None, *, union: bool = False) -> Lesion:
@@ -122,7 +126,22 @@ def outlined(scan: Scan, mask: Mask, segment: Segment | str | None, part: Part) 
         box = Box(box.x + left, box.y + top, inside.shape[2], inside.shape[1])
     if not inside.any():
         return None
-    return Lesion(scan, Outline(outline.segment, frames, box, inside), not one_slice, frozenset(mask.notes))
+    warnings = [] if part.region else _cut_off(mask, scan.frames, segment)
+    if not one_slice:
+        damaged = scan.frames.damaged.items() if isinstance(scan.frames, Series) else ()
+        warnings += [gap_note(scan, frames), *(f"Left out {file}: {cause}" for file, cause in damaged)]
+    outline = Outline(outline.segment, frames, box, inside)
+    return Lesion(scan, outline, not one_slice, frozenset(mask.notes), tuple(filter(None, warnings)))
+
+
+def _cut_off(mask: Mask, image: Frames, segment: Segment | str | None) -> list[str]:
+    if (share := mask.share_outside(image, segment)) < _NOTABLE:
+        return []
+    what = f"segment {mask.find(segment).label} of {mask.path}" if segment else mask.path
+    return [
+        f"{share:.0%} of {what} lies outside {image.path or 'the image'}, and is not measured: "
+        "check that it was drawn on this image."
+    ]
 
 
 def boxed(scan: Scan, part: Part) -> Lesion:

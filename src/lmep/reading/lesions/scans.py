@@ -73,7 +73,10 @@ class Scan:
         if self.heights is None:
             return None
         levels, level, sharing = np.unique(self.heights, return_inverse=True, return_counts=True)
-        return np.asarray(np.gradient(levels) / sharing)[level]
+        gaps = np.diff(levels)
+        ends = np.minimum(gaps[[0, -1]], gaps[[min(1, len(gaps) - 1), max(len(gaps) - 2, 0)]])
+        gaps = np.r_[ends[0], gaps, ends[1]]  # a gap next to the last slice does not lie beyond it too
+        return np.asarray((gaps[1:] + gaps[:-1]) / 2 / sharing)[level]
 
 
 def series_around(frames: Frames) -> Frames:

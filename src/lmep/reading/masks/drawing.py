@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmep.reading.frames import Frames
-from lmep.reading.masks.grid import MaskGrid, Placement, gaps, normal_of
+from lmep.reading.masks.grid import SAME_HEIGHT, MaskGrid, Placement, gaps, normal_of
 from lmep.reading.masks.runs import Runs
 
 
@@ -59,12 +59,20 @@ class Target:
         between = gaps(self.placements[:, 2] @ normal_of(self.placements[0]))
         return float(np.median(between)) if len(between) else 1.0
 
-    def has_hole_by(self, frames: range) -> bool:
-        """Whether a slice is missing among or next to `frames`."""
-        if self.placements is None:
-            return False
-        near = self.placements[max(frames.start - 1, 0) : frames.stop + 1]
-        return bool(gaps(near[:, 2] @ normal_of(near[0])).max(initial=0) > 1.5 * self.gap)
+    @cached_property
+    def block(self) -> tuple[Placement, Placement]:
+        """The corner of the first time point, and the matrix that takes a way from there to 0 to 1 inside it.
+
+        The matrix has two columns for a lone slice, which says nothing of what lies above and below.
+        """
+        assert self.placements is not None
+        steps, origins = self.placements[0, :2], self.placements[: self.depth, 2]
+        heights = origins @ (normal := normal_of(steps))
+        first, last, height = origins[heights.argmin()], origins[heights.argmax()], np.ptp(heights)
+        deep = height > SAME_HEIGHT
+        up = (last - first) / height if deep else normal  # a tilted gantry shears the stack
+        edges = [*(steps * np.array(self.shape)[:, None]), up * (height + self.gap)]
+        return first - (steps.sum(axis=0) + up * self.gap) / 2, np.linalg.inv(edges)[:, : 3 if deep else 2]
 
 
 class Placed(NamedTuple):
@@ -101,6 +109,10 @@ class Drawing(ABC):
     @abstractmethod
     def over(self, target: Target) -> list[Placed]:
         """One layout for all time points of `target`, or one for each."""
+
+    def share_beyond(self, shape: tuple[int, int], values: list[int]) -> float:
+        """How much of these segments lies past the edges of a picture, and so is in no layout."""
+        return 0
 
 
 def size_text(shape: tuple[int, ...]) -> str:

@@ -89,6 +89,23 @@ class Solid:
         apart = np.maximum(corners.min(axis=0) - self._bounds[1], self._bounds[0] - corners.max(axis=0))
         return float(np.linalg.norm(apart.clip(0) * [*np.linalg.norm(self._grid.steps, axis=1), across]))
 
+    def share_outside(self, corner: Placement, to_block: Placement) -> float:
+        """How much of it lies outside a `Target.block`."""
+        if not self._spans:
+            return 0
+        axes = np.array([*self._grid.steps, normal_of(self._grid.steps)]) @ to_block
+        origins = self._grid.origins @ axes - corner @ to_block
+        centres = _corners(self._box)[:, :2] @ axes[:2] + origins[self._levels, None]
+        if centres.min() > -1e-4 and centres.max() < 1 + 1e-4:
+            return 0
+        runs = self._runs
+        starts = origins[runs.level] + np.column_stack([runs.row, runs.start - 0.5]) @ axes[:2]
+        lengths, step = runs.stop - runs.start, np.where(np.abs(axes[1]) > 1e-12, axes[1], 1e-12)
+        # How far along each run it crosses the two faces of each axis.
+        enters, leaves = np.sort([-starts / step, (1 - starts) / step], axis=0)
+        kept = np.minimum(leaves.min(axis=1), lengths) - np.maximum(enters.max(axis=1), 0)
+        return float(1 - kept.clip(0).sum() / lengths.sum())
+
     def cut(self, placement: Placement, shape: tuple[int, int]) -> tuple[Box, Inside] | None:
         """A box of the frame that holds all of the cut, and what is inside there."""
         if not self._spans:

@@ -13,13 +13,12 @@ from lmep.reading.formats import reopen
 from lmep.reading.frame import FrameInfo
 from lmep.reading.frames import Frames, decoding
 from lmep.reading.locations import Source, absolute, is_url
-from lmep.reading.masks.belonging import RESAMPLED, check_owner, check_place, is_resampled
+from lmep.reading.masks.belonging import RESAMPLED, check_damage, check_owner, check_place, is_resampled
 from lmep.reading.masks.cover import Cover
 from lmep.reading.masks.drawing import Drawing, Placed, Segment, Target, size_text
 from lmep.reading.masks.grid import Solid
 from lmep.reading.masks.outline import Outline, stacked, tight
 from lmep.reading.masks.runs import Inside, Runs
-from lmep.reading.series import Series
 
 Choice = int | str | Segment
 Choices = Choice | Iterable[Choice] | None
@@ -99,9 +98,16 @@ class Mask:
             return None
         only = chosen or self.segments
         outline = stacked(only[0] if len(only) == 1 else None, cuts)
-        if isinstance(image, Series) and image.damaged and target.has_hole_by(outline.frames):
-            raise LmepError(f"a slice is missing where the mask lies, and cannot be read: {image.damaged[0]}")
+        check_damage(target, outline.frames)
         return outline
+
+    def share_outside(self, image: Frames, segment: Choices = None) -> float:
+        """How much of a segment, or of the union of several or all, lies past the edges of `image`."""
+        shape, chosen = image.info(0).shape, self._chosen(segment)
+        target, (layout, *_) = self._lay(image, shape, len(image))
+        if layout.in_patient:
+            return self._solid_of(layout, chosen).share_outside(*target.block)
+        return self._drawing.share_beyond(shape, [each.value for each in chosen or self.segments])
 
     def outlines(self, image: Frames, segments: Choices = None) -> Iterator[Outline]:
         """The `outline` of each of `segments`, or of all, that covers a pixel of `image`."""

@@ -39,6 +39,23 @@ class Annotations(Drawing):
         ]
         return [Placed.by_number(Runs.joined(runs), [0] * target.count)]
 
+    def share_beyond(self, shape: tuple[int, int], values: list[int]) -> float:
+        polygons = [
+            rings for value, name in self.segments if value in values for rings in self._polygons[name]
+        ]
+        whole = lost = 0.0
+        for rings in polygons:
+            whole += (area := max(_area(rings[0]) - sum(map(_area, rings[1:])), 0))
+            if (rings[0] < -0.5).any() or (rings[0] + 0.5 > shape).any():
+                runs = Runs.within(rings, Box(0, 0, *shape[::-1]))
+                lost += max(area - float((runs.stop - runs.start).sum()), 0)
+        return lost / whole if whole else 0
+
+
+def _area(ring: Array) -> float:
+    rows, columns = (ring - ring[0]).T
+    return abs(float(rows[:-1] @ columns[1:] - rows[1:] @ columns[:-1])) / 2
+
 
 def _polygons(node: Any, name: str) -> Iterator[tuple[str, Any]]:
     """The name and the rings of each polygon, of which the first is its outline and the rest are holes."""
