@@ -169,3 +169,19 @@ def test_a_move_changes_no_fingerprint(labelled, scans):
     assert fingerprints() == before
     labelled.set_label(labelled.items()[0], "b")
     assert [fingerprints()[kind] == before[kind] for kind in ("items", "regions")] == [False, True]
+
+
+@pytest.mark.parametrize("table", [False, True])
+def test_lesions_follow_a_renamed_folder_of_masks(scans, table):
+    png(scans / "images/a.png", 0)
+    outline(scans / "masks/a.png")
+    with Index(scans.parent / "index", lesions=True) as index:
+        if table:
+            add(index, scans, "scans/images/a.png,ill,scans/masks/a.png", header="path,label,mask")
+        else:
+            index.add(scans, jobs=1)
+            index.set_label(index.items(), "ill")
+        new = (scans / "masks").rename(scans / "segmentations")
+        assert not [skip for skip in index.add(scans, jobs=1).skipped if skip.kind == "failed"]
+        assert [(item.label, item.mask) for item in index.items()] == [("ill", (new / "a.png").as_posix())]
+        assert index.add(scans, jobs=1).unchanged == 1

@@ -15,6 +15,7 @@ from lmep.batch.task import Task
 from lmep.errors import BadOption
 from lmep.reading import MASK, SKIPPED, Annotation, Entry, Pair, is_url, pair_masks, walk
 from lmep.reading.lesions.finder import spans_slices
+from lmep.reading.locations import relative
 from lmep.text import count
 
 log = logging.getLogger("lmep")
@@ -60,7 +61,8 @@ class LesionSelection(Selection):
             return None
         # An index reads the file again when its stamp changes, so that covers all that the lesions depend on.
         files = {path: entry} | {file: contents.entries[file] for file in (*series, *(p.mask for p in pairs))}
-        stamps = [(each.name, each.size, each.modified, each.inode) for each in files.values()]
+        names = {pair.mask: relative(pair.mask, os.path.dirname(path)) for pair in pairs}
+        stamps = [(names.get(at, one.name), one.size, one.modified, one.inode) for at, one in files.items()]
         return replace(
             ScanTask(**vars(own or Task(path, aside=entry.aside))),
             size=sum(each.size for each in files.values()),

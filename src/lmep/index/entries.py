@@ -17,7 +17,7 @@ from lmep.batch import Described, Task
 from lmep.batch.lesion_selection import ScanTask
 from lmep.batch.task import by_frame, tags_of
 from lmep.errors import BadOption
-from lmep.index import annotations, identities, lesion_rows, seek_rows, slide_rows
+from lmep.index import annotations, identities, labelling, lesion_rows, seek_rows, slide_rows
 from lmep.index.writer import Writer
 from lmep.items import Skipped
 from lmep.reading import Annotation, Box
@@ -57,6 +57,9 @@ def put_file(
                 resume,
             ),
         ).fetchone()
+    if task.keep:
+        masks = {(_part(p.annotation, task.path)[1], p.mask_digest) for p in described if p.mask_digest}
+        labelling.follow_masks(writer.sql, file, masks)
     if not later:
         writer.sql.execute("DELETE FROM items WHERE file = ?", (file,))
     if table := next((part.seek_table for part in described if part.seek_table), None):

@@ -7,7 +7,7 @@ another image of the same name. An item's tags hold the label that counts, so re
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 
 from lmep.errors import BadOption, LmepError
 from lmep.reading import Box
@@ -84,6 +84,17 @@ def copy(sql: sqlite3.Connection, old: int, new: int, masks: Mapping[bytes, byte
             sql.execute("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')", (*key, box, label))
             sql.execute(f"INSERT OR IGNORE INTO retagged SELECT id FROM items WHERE {_AT_KEY}", key)
     return len(placed) == len(found)
+
+
+def follow_masks(sql: sqlite3.Connection, file: int, masks: Set[tuple[bytes | None, bytes]]) -> None:
+    """Let the labels of a file that is read again follow its renamed masks, each given with its digest."""
+    if not masks:
+        return
+    labelled = f"""SELECT DISTINCT items.mask, mask_digest FROM items JOIN labels ON {OF_ITEM}
+    WHERE items.file = ?"""
+    for before, digest in sql.execute(labelled, (file,)).fetchall():
+        if len(same := [name for name, other in masks if other == digest]) == 1 and before not in dict(masks):
+            sql.execute("UPDATE labels SET mask = ? WHERE file = ? AND mask = ?", (same[0], file, before))
 
 
 def spell_alike(sql: sqlite3.Connection, number: Number) -> None:

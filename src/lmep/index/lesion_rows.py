@@ -4,14 +4,17 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lmep.batch import Described, Task
 from lmep.batch.lesion_job import row_for
-from lmep.index.annotations import absolute_mask
+from lmep.batch.lesion_selection import ScanTask
+from lmep.index.annotations import Annotations, absolute_mask
 from lmep.index.roots import Roots
 from lmep.reading import Annotation, Segment
 from lmep.reading.locations import lies_in, relative
+from lmep.reading.masks.mask_digest import mask_digest_of
 
 
 def encode(described: Described, file: str) -> str | None:
@@ -38,6 +41,22 @@ def rows_of(sql: sqlite3.Connection, file: int, task: Task) -> Iterator[tuple[in
         path = mask and absolute_mask(os.fsdecode(mask), task.path)
         if row := row_for(here, path, segment and Segment(*segment)):
             yield id, row
+
+
+def with_moved_masks(sql: sqlite3.Connection, file: int, task: ScanTask, rows: Annotations) -> Annotations:
+    """`rows`, where each mask that is gone gives way to the one paired mask with its content."""
+    paired, moved = {pair.mask for pair in task.pairs}, {}
+    for mask in {row.mask for row in rows if row.mask} - paired:
+        if paired and not os.path.exists(mask):
+            name = os.fsencode(relative(mask, os.path.dirname(task.path)))
+            was = sql.execute("SELECT mask_digest FROM items WHERE file = ? AND mask = ?", (file, name))
+            digest = was.fetchone()
+            if len(same := [other for other in paired if (mask_digest_of(other),) == digest]) == 1:
+                moved[mask] = same[0]
+    return tuple(
+        replace(row, part=row.part._replace(mask=moved[row.mask])) if row.mask in moved else row
+        for row in rows
+    )
 
 
 def masks_elsewhere(sql: sqlite3.Connection, roots: Roots, sources: Sequence[str]) -> list[str]:

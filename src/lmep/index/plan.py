@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lmep.batch import Selection, Task
 from lmep.batch.lesion_selection import ScanTask
-from lmep.index import annotations, slide_rows
+from lmep.index import annotations, lesion_rows, slide_rows
 from lmep.index.roots import Roots
 from lmep.items import Skipped
 from lmep.reading import SKIPPED, Entry, Listing, locate
@@ -149,11 +149,14 @@ class Plan:
             return task
         listed = task.annotations if self._selection.labels else None
         stored = annotations.decode(old.annotations, path) if old.described or old.annotations else ()
+        if isinstance(task, ScanTask):
+            stored = lesion_rows.with_moved_masks(self._sql, old.id, task, stored)
         task = replace(task, annotations=annotations.merged(stored, listed))
         encoded = annotations.encode(task.annotations, path)
-        if listed is None and stored and isinstance(task, ScanTask) and _same_pixels(task, encoded, old):
-            task = replace(task, annotations=stored)  # a table has named all its masks
-            encoded = annotations.encode(stored, path)
+        if listed is None and stored and isinstance(task, ScanTask):
+            as_stored = annotations.encode(stored, path)
+            if _same_pixels(task, encoded, as_stored):  # a table has named all its masks
+                task, encoded = replace(task, annotations=stored), as_stored
         found = self._sql.execute(
             "SELECT DISTINCT frame, digest, instance FROM items WHERE file = ?", (old.id,)
         )
@@ -180,7 +183,7 @@ class Plan:
             return False
         # A new label, or a row for one frame, may take in what was left out.
         return (
-            not _same_pixels(task, encoded, old)
+            not _same_pixels(task, encoded, old.annotations)
             or any(note.frame is not None and note.frame not in task.keep for note in task.annotations)
             or (old.choice is not None and bool(self._selection.where))
         )
@@ -205,12 +208,12 @@ class Plan:
                 )
 
 
-def _same_pixels(task: Task, encoded: str | None, old: Known) -> bool:
-    if encoded == old.annotations:
+def _same_pixels(task: Task, encoded: str | None, other: str | None) -> bool:
+    if encoded == other:
         return True
     folder = os.path.dirname(task.path)
     paired = {relative(pair.mask, folder) for pair in task.pairs} if isinstance(task, ScanTask) else None
-    return annotations.pixels_needed(encoded, paired) == annotations.pixels_needed(old.annotations, paired)
+    return annotations.pixels_needed(encoded, paired) == annotations.pixels_needed(other, paired)
 
 
 def _files(folder: str, known: dict[str, tuple[object, ...]]) -> Iterator[tuple[str, int, int]]:
