@@ -120,3 +120,11 @@ def test_tiles_with_other_channels_than_the_header_are_damaged(tmp_path):
     path.write_bytes(path.read_bytes().replace(samples + b"\3", samples + b"\1"))
     with pytest.raises(lmep.LmepError, match="damaged"):
         open_slide(path).cut(Box(0, 0, 300, 300), 1)
+
+
+@pytest.mark.parametrize("name", ["a.svs", "a.tif"])
+@pytest.mark.parametrize("header", [b"II+\0\x08\0\0\0" + bytes(8), b"II*\0" + bytes(4)])
+def test_a_file_of_only_a_header_is_truncated(tmp_path, name, header):
+    (tmp_path / name).write_bytes(header)
+    with pytest.raises(lmep.LmepError, match="truncated: the file ends"):
+        lmep.features(tmp_path / name, jobs=1)

@@ -35,7 +35,10 @@ def decoding() -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise Unreadable(error.strerror.lower()) from error
-        raise Unreadable(f"damaged: {' '.join(str(error).split())[:200] or type(error).__name__}") from error
+        said = " ".join(str(error).split())[:200]
+        if not any(map(str.isalpha, said)):  # as the key or the index that a reader did not find
+            said = "its structure is not that of its format; copy or export it again"
+        raise Unreadable(f"damaged: {said}") from error
 
 
 def check_frame(number: int, count: int) -> int:

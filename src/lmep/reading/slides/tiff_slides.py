@@ -85,6 +85,8 @@ class _Tiles(SlideLevel):
 def open_tiff(content: Content, any_tiles: bool) -> Slide | None:
     """The slide in a TIFF file. With `any_tiles`, a tiled image needs no lower levels to be one."""
     with tifffile.TiffFile(content.path, _multifile=False) as tiff:
+        if not tiff.pages:
+            raise Unreadable(TRUNCATED)
         first: Any = tiff.pages.first
         scanned = tiff.is_svs or tiff.is_ndpi or tiff.is_scn or tiff.is_bif or tiff.is_philips or tiff.is_qpi
         images = [
