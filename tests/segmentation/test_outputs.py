@@ -296,3 +296,49 @@ def test_a_model_of_patches_labels_the_tiles_of_a_large_image(model):
         model.predict([image], jobs=1)
     found = model.predict([image], tile=32, jobs=1)
     assert [each.label for each in found] == (["coarse"] * 3 + ["fine"] * 3) * 3
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_later_runs_add_to_a_folder_that_can_move(model, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    for seed, name in enumerate("abc"):
+        (old / name).mkdir(parents=True)
+        Image.fromarray(scene(seed=seed)[0]).save(old / name / "scan.png")
+        run(model, old / name, old)
+    sitk.WriteImage(placed(volume()[0]), old / "v.nii.gz")
+    run(model, old / "v.nii.gz", old)
+    old.rename(new)
+    (new / "maps/scan-3.png").unlink()
+    assert {row["map"] for row in run(model, new / "b/scan.png", new).areas} == {"scan-2.png"}
+    areas = table(new / "maps/areas.csv")
+    assert [(row["map"], bool(row["volume_ml"])) for row in areas[::2]] == [
+        ("scan.png", False), ("v.nii.gz", True), ("scan-2.png", False),
+    ]  # fmt: skip
+    assert [row["path"] for row in table(new / "maps/masks.csv")[::2]] == [
+        "../a/scan.png", "../v.nii.gz", "../b/scan.png",
+    ]  # fmt: skip
+    found = lmep.features(new, labels=new / "maps/masks.csv", lesions=True, jobs=1).items
+    assert sorted(item.measures["voxels"] for item in found) == sorted(int(row["pixels"]) for row in areas)
+
+
+def test_maps_of_other_classes_are_not_mixed(model, patches, tmp_path):
+    other = lmep.train(patches[0], [kind.upper() + "R" for kind in patches[1]])
+    for name in "ab":
+        Image.fromarray(scene()[0]).save(tmp_path / f"{name}.png")
+    run(model, tmp_path / "a.png", tmp_path)
+    with pytest.raises(lmep.LmepError, match="1 map of other classes"):
+        run(other, tmp_path / "b.png", tmp_path, force=True)
+    assert not (tmp_path / "maps/b.png").exists()
+    run(other, tmp_path / "a.png", tmp_path)
+    assert [row["label"] for row in table(tmp_path / "maps/areas.csv")] == ["COARSER", "FINER"]
+
+
+def test_a_run_that_fails_leaves_no_folder(model, tmp_path):
+    Image.fromarray(scene()[0]).save(tmp_path / "a.png")
+    with pytest.raises(lmep.LmepError, match="Hounsfield"):
+        run(model, tmp_path / "a.png", tmp_path / "deep", within="lungs")
+    assert not (tmp_path / "deep").exists()

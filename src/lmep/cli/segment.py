@@ -29,7 +29,7 @@ def segment(
     """Map a model's classes over whole images, and measure them."""
     start_workers(given)
     from lmep.segmentation import segmenting
-    from lmep.segmentation.areas import MASKS
+    from lmep.segmentation.earlier import MASKS
 
     with terminal.progress("Mapping") as progress:
         found = segmenting.segment(

@@ -1,18 +1,19 @@
 """The tables of a segmentation: what each map measures, and the maps as a label table of masks."""
 
 import io
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lmep.output import Folder
+from lmep.reading import is_url, locate
+from lmep.reading.locations import lies_in, relative
 from lmep.records import write_csv
+from lmep.segmentation.earlier import AREAS, CLASSES, MASKS, Earlier, Record
 from lmep.segmentation.mapping import Mapped
 from lmep.segmentation.stacks import ImageStack
 
-Record = dict[str, Any]
-
-CLASSES, AREAS, MASKS = TABLES = "classes.csv", "areas.csv", "masks.csv"
 _MEASURES = "area_mm2", "volume_ml"
 
 
@@ -60,12 +61,29 @@ class AreaTables:
             totals.append({"patient": patient} | _measured(label, pixels, within_all, sizes))
         return _without_unknown(totals)
 
-    def write(self, folder: Folder) -> None:
+    def write(self, folder: Folder, earlier: Earlier) -> None:
+        """Write the tables, with the rows of the earlier maps that were not made anew."""
+        new, alike = {row["mask"] for row in self._masks}, earlier.classes == self._classes
+        areas = [row for row in earlier.areas if alike and row["map"] not in new]
+        areas = _without_unknown([*areas, *(row for row, _ in self._rows)])
+        masks = [row for row in earlier.masks if alike and row["mask"] not in new]
+        masks += (row | {"path": _movable(row["path"], earlier.folder)} for row in self._masks)
         classes = [{"value": value, "label": label} for value, label in self._classes.items()]
-        for name, records in (CLASSES, classes), (AREAS, self.areas()), (MASKS, self._masks):
-            write_csv(records, list(records[0]), text := io.StringIO())
+        for name, records in (CLASSES, classes), (AREAS, areas), (MASKS, masks):
+            write_csv(records, list(records[-1]), text := io.StringIO())
             with folder.writing(name) as scratch:
                 scratch.write_text(text.getvalue(), "utf-8", "backslashreplace", newline="")
+
+
+def _movable(path: str, folder: str) -> str:
+    """The way from `folder`, if `path` is likely to move with it, as part of one project."""
+    if is_url(path):
+        return path
+    projects = os.path.dirname(folder), locate(os.curdir)
+    together = any(
+        each != os.path.dirname(each) and lies_in(folder, each) and lies_in(path, each) for each in projects
+    )
+    return relative(path, folder) if together else path
 
 
 def _measured(label: str, pixels: Any, within: Any, sizes: Iterable[float | None]) -> Record:
@@ -75,7 +93,7 @@ def _measured(label: str, pixels: Any, within: Any, sizes: Iterable[float | None
 
 
 def _without_unknown(rows: list[Record]) -> list[Record]:
-    unknown = [name for name in _MEASURES if all(row[name] is None for row in rows)]
+    unknown = [name for name in _MEASURES if all(row.get(name) is None for row in rows)]
     return [{name: value for name, value in row.items() if name not in unknown} for row in rows]
 
 

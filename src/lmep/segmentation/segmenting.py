@@ -4,9 +4,10 @@ import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Unpack
 
 from lmep.batch import Run, SourceOptions, Sources, describe_sources
@@ -21,7 +22,8 @@ from lmep.output import Folder
 from lmep.reading import Source, is_path, locate
 from lmep.reading.locations import lies_in
 from lmep.reading.series import common_folder
-from lmep.segmentation.areas import AREAS, TABLES, AreaTables, Record
+from lmep.segmentation.areas import AreaTables
+from lmep.segmentation.earlier import AREAS, TABLES, Earlier, Record
 from lmep.segmentation.labelmap import NIFTI, PNG, is_picture
 from lmep.segmentation.mapping import GEOJSON, OVERLAY, MapJob, Mapped, MapTask
 from lmep.segmentation.stacks import ImageStack, stacks_of
@@ -37,7 +39,7 @@ class Segmentation:
     Parameters
     ----------
     areas : list of dict
-        The rows of ``areas.csv``: one for each map and each label.
+        This run's rows of ``areas.csv``: one for each map and each label.
     totals : list of dict
         The same, summed for each patient. One with several scans has no total volume.
     skipped : list
@@ -77,7 +79,8 @@ def segment(
     source : path or DICOMweb URL, or a list of them
     output : path
         The folder. It gets a label map and an overlay for each, ``classes.csv``, ``areas.csv``, and
-        ``masks.csv``, a label table that gives each image its map as a mask.
+        ``masks.csv``, a label table that gives each image its map as a mask. The tables keep the rows of
+        earlier maps there.
     within, step
         As for `Model.segment`.
     force : bool
@@ -108,7 +111,8 @@ def segment(
     inputs = [*sources, model, within, options.get("labels")]
     model = model if isinstance(model, Model) else Model.load(model)
     job = MapJob(model.mapper(step), list(model.labels), checked_within(within, model.recipe.plane))
-    stacks, skipped = _listed(job, sources, locate(output), options)
+    earlier = Earlier.read(locate(output))
+    stacks, skipped = _listed(job, sources, earlier, options)
     pieces: list[MapTask] = []
     for stack in stacks:
         try:
@@ -117,10 +121,33 @@ def segment(
             skipped.append(Skipped(stack.path, str(error)))
     if not pieces:
         raise _nothing(skipped)
-    folder = Folder(output, "a segmentation", force=force, inputs=inputs)
-    folder.check(*TABLES, *(name for stack in stacks for name in _replaced(job, stack, folder)))
-    tables = AreaTables(model.classes)
-    for stack, mapped in _mapped(job, pieces, Run.of(options)):
+    with _removed_if_empty(Path(output)):
+        folder = Folder(output, "a segmentation", force=force, inputs=inputs)
+        replaced = [name for stack in stacks for name in _replaced(job, stack, folder)]
+        folder.check(*TABLES, *replaced)
+        earlier.check(model.classes, replaced)
+        tables = AreaTables(model.classes)
+        _write_maps(_mapped(job, pieces, Run.of(options)), folder, tables, skipped)
+    tables.write(folder, earlier)
+    return Segmentation(tables.areas(), tables.totals(), skipped)
+
+
+@contextmanager
+def _removed_if_empty(output: Path) -> Iterator[None]:
+    """A run that wrote nothing leaves none of the folders that it made."""
+    made = [folder for folder in (output, *output.parents) if not os.path.lexists(folder)]
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
+
+
+def _write_maps(
+    maps: Iterator[tuple[ImageStack, Mapped]], folder: Folder, tables: AreaTables, skipped: list[Skipped]
+) -> None:
+    for stack, mapped in maps:
         skipped += _tallied(mapped.skipped)
         for note in mapped.notes:
             log.warning("%s", note)
@@ -135,15 +162,14 @@ def segment(
         log.warning("Nothing lies `within` in %s: %s", count(len(empty), "image"), some(empty))
     if patients := tables.rescanned():
         log.warning("The volumes of several scans are not summed: %s has those of %s", AREAS, some(patients))
-    tables.write(folder)
-    return Segmentation(tables.areas(), tables.totals(), skipped)
 
 
 def _listed(
-    job: MapJob, sources: list[Source], output: str, options: Any
+    job: MapJob, sources: list[Source], earlier: Earlier, options: Any
 ) -> tuple[list[ImageStack], list[Skipped]]:
     """The stacks that fit the model, and the rest."""
     (found,) = describe_sources(sources, [job.mapper.recipe], options | {"progress": None}, dry_run=True)
+    output = earlier.folder
     nested = not any(lies_in(source, output) for source in found.sources)
 
     def is_input(path: str) -> bool:
@@ -160,7 +186,8 @@ def _listed(
             unfit[item.series, str(error)].add(item.path)
     for (_, reason), files in unfit.items():  # a series is named once
         skipped.append(Skipped(common_folder(sorted(files)) if len(files) > 1 else min(files), reason))
-    return stacks_of(items, found.sources, job.mapper.recipe), list(dict.fromkeys(skipped))
+    stacks = stacks_of(items, found.sources, job.mapper.recipe, earlier.maps())
+    return stacks, list(dict.fromkeys(skipped))
 
 
 def _replaced(job: MapJob, stack: ImageStack, folder: Folder) -> list[str]:

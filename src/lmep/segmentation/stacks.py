@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from lmep.descriptors import Recipe
 from lmep.errors import NotAnImage
 from lmep.items import Item
-from lmep.reading import read_series, reopen
+from lmep.reading import locate, read_series, reopen
 from lmep.reading.companions import stamp
 from lmep.reading.series import Series, common_folder
 from lmep.reading.slides import open_slide
@@ -45,8 +45,13 @@ def _series(files: tuple[str, ...], _stamps: object) -> Series:
     return read_series(files)
 
 
-def stacks_of(items: Iterable[Item], sources: Sequence[str], recipe: Recipe) -> list[ImageStack]:
-    """The stacks of a run's items. Their names mirror the folders under `sources`, and no two are alike."""
+def stacks_of(
+    items: Iterable[Item], sources: Sequence[str], recipe: Recipe, earlier: Mapping[str, str]
+) -> list[ImageStack]:
+    """The stacks of a run's items. Their names mirror the folders under `sources`, and no two are alike.
+
+    An image that has an `earlier` map keeps that name, and no other image gets it.
+    """
     series: dict[str, list[Item]] = defaultdict(list)
     for item in items:
         series[item.series].append(item)
@@ -60,7 +65,13 @@ def stacks_of(items: Iterable[Item], sources: Sequence[str], recipe: Recipe) -> 
     # A folder that is one series gives the map its name.
     root = common_folder([each + "/" * (os.path.isdir(each) and each not in folders) for each in sources])
     taken: set[str] = set()
-    return [replace(stack, name=_unique(_name(stack, root), taken)) for stack in stacks]
+    names = {name: _unique(_SUFFIX.sub("", name), taken) for name in dict.fromkeys(earlier.values())}
+    named = []
+    for stack in stacks:
+        own = (earlier.get(locate(path), "") for path in (stack.path, *stack.files) if earlier)
+        name = next((names.pop(each) for each in own if each in names), None)
+        named.append(replace(stack, name=name or _unique(_name(stack, root), taken)))
+    return named
 
 
 def _stacked(items: list[Item], recipe: Recipe) -> Iterator[ImageStack]:

@@ -9,6 +9,7 @@ from lmep.errors import LmepError
 from lmep.reading.content import Content
 from lmep.reading.dicom.asides import aside
 from lmep.reading.dicom.elements import DataSet
+from lmep.reading.formats import read
 from lmep.reading.frames import decoding
 from lmep.reading.locations import Source, absolute
 from lmep.reading.masks.by_name import IMAGE_SUFFIX, ByName, image_stem, is_mask
@@ -78,11 +79,16 @@ def pair_masks(files: Iterable[Source], masks: Iterable[Source] | None = None) -
     names = ByName([*images, *(each for slices in series.values() for each in slices)], stacks, images)
     names.note(named)
     references = ByReference(stacks, series)
+    series_of: dict[tuple[str, ...], tuple[str, ...]] = {
+        (file,): stack.files for stack in stacks if stack.files[1:] for file in stack.files
+    }
     pairing = Pairing([], {}, [])
     for mask in sorted([*drawn, *named]):
         try:
             found = references.of(mask, drawn[mask]) if mask in drawn else names.of(mask)
-            pairing.pairs.extend(Pair(image.files, mask) for image in found)
+            for image in found:
+                whole = series_of.get(image.files)  # a volume that is named like a slice spans its series
+                pairing.pairs.append(Pair(whole if whole and _is_volume(mask) else image.files, mask))
         except LmepError as error:
             pairing.unpaired[mask] = str(error)
     taken = {pair.images[0] for pair in pairing.pairs}
@@ -90,6 +96,7 @@ def pair_masks(files: Iterable[Source], masks: Iterable[Source] | None = None) -
     return pairing
 
 
+_VOLUMES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 _FACTS = ("SeriesInstanceUID", "FrameOfReferenceUID", "PatientID", "SOPInstanceUID")
 
 
@@ -102,6 +109,13 @@ def _header(path: str) -> DataSet | None:
             return dicom_header(Content.file(path))
     except LmepError:
         return None
+
+
+def _is_volume(mask: str) -> bool:
+    try:
+        return mask.lower().endswith(_VOLUMES) and len(read(mask)) > 1
+    except LmepError:
+        return False
 
 
 def _stack(slices: list[Pairable]) -> Pairable:
