@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
+from scipy import ndimage
 
 import lmep
 from lmep.reading import Part, resolve_lesion
@@ -69,3 +70,32 @@ def test_so_is_that_of_a_polygon_outside_its_picture(tmp_path, caplog):
     (tmp_path / "a.json").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
     lmep.features(tmp_path / "a.png", mask=tmp_path / "a.json", lesions=True, jobs=1)
     assert f"75% of segment 1 of {tmp_path}/a.json lies outside" in caplog.text
+
+
+def test_an_image_is_refused_as_a_mask(tmp_path):
+    scan, mask = volume(tmp_path / "ct.nii.gz", VALUES), volume(tmp_path / "outline.nii.gz", LABELS)
+    Image.fromarray(np.uint8((VALUES[5] + 1000).clip(0, 1275) // 5)).save(picture := tmp_path / "ct.png")
+    Image.fromarray(LABELS[5]).save(outline := tmp_path / "outline.png")
+    for image, given in (mask, scan), (volume(tmp_path / "b.nii", VALUES), scan), (outline, picture):
+        with pytest.raises(lmep.LmepError, match=f"{given.name}: it looks like an image"):
+            lmep.features(image, mask=given, lesions=True, jobs=1)
+        with pytest.raises(lmep.LmepError, match="swapped"):
+            lmep.describe(image, mask=given, lesions=True)
+    assert len(lmep.features(outline, mask=picture, jobs=1)) == 1  # as a plain mask, all but zero is inside
+
+
+def test_busy_labels_and_probabilities_are_not(tmp_path):
+    rng = np.random.default_rng(0)
+    fields = ndimage.gaussian_filter(rng.normal(size=(400, 96, 96)), (0, 2, 2))
+    chance = 1 / (1 + np.exp(-20 * fields[0] + rng.normal(0, 0.3, (96, 96))))
+    masks = {
+        "atlas.png": np.uint16(fields.argmax(axis=0) * 7),
+        "three.jpg": np.uint8(fields[:3].argmax(axis=0) * 127),
+        "chance.tif": np.float32(chance),
+        "chance8.png": np.uint8(chance * 255),
+        "chance16.png": np.uint16(chance * 65535),
+    }
+    image = rng.normal(size=(96, 96))
+    for name, values in masks.items():
+        Image.fromarray(values).save(tmp_path / name)
+        assert resolve_lesion(Part(image, mask=tmp_path / name), union=True).areas.sum() > 1000

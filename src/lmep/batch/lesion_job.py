@@ -73,15 +73,14 @@ class LesionJob(Job):
                 parts[key] = Part(image, row.frame, row.region, mask)
                 rows[key].append(row)
         for key, part in parts.items():
-            files = paired.get(str(part.mask)) if is_path(part.mask) else None
-            # A row's own mask may be named like one slice, and still span the series.
-            named_like_one = files and len(files) == 1 and any(row.mask is not None for row in rows[key])
-            yield part, None if named_like_one else files, rows[key]
+            yield part, paired.get(str(part.mask)) if is_path(part.mask) else None, rows[key]
 
     def _lesions(
         self, task: Task, scan: Scan, mask: Mask | None, part: Part, rows: list[Annotation]
     ) -> Iterator[Described | Skipped]:
         info = scan.frames.info(0)
+        if mask:
+            mask.check_is_labels(scan.frames)
         for segment in self._segments(task, mask, rows) if mask else [None]:
             if isinstance(segment, Skipped):
                 yield segment

@@ -55,6 +55,7 @@ def resolve_lesion(part: Part, plane: str | None = None, *, union: bool = False)
     scan = open_scan(part, mask, plane)
     if mask is None:
         return boxed(scan, part)
+    mask.check_is_labels(scan.frames)
     if part.segment is None and not union and len(mask.segments) > 1:
         found = [each.segment for each in mask.outlines(scan.frames) if each.segment]
         if len(found) > 1:

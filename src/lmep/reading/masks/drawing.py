@@ -1,6 +1,7 @@
 """What every format of mask gives: its segments, and their runs on a grid that suits an image."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from lmep.reading.frames import Frames
 from lmep.reading.masks.grid import SAME_HEIGHT, MaskGrid, Placement, gaps, normal_of
 from lmep.reading.masks.runs import Runs
+from lmep.reading.masks.swapped import Look
 
 
 class Segment(NamedTuple):
@@ -109,6 +111,9 @@ class Drawing(ABC):
     @abstractmethod
     def over(self, target: Target) -> list[Placed]:
         """One layout for all time points of `target`, or one for each."""
+
+    def check_look(self, refused: Callable[[Look], bool]) -> None:  # noqa: B027
+        """Raise as soon as one of its frames, if it has any, has a look that is `refused`."""
 
     def share_beyond(self, shape: tuple[int, int], values: list[int]) -> float:
         """How much of these segments lies past the edges of a picture, and so is in no layout."""

@@ -1,15 +1,17 @@
 """Masks that are images: pictures, stacks, volumes, and Slicer's segmentations in layers."""
 
 import re
-from functools import cached_property
+import threading
+from collections.abc import Callable
 
 import numpy as np
 
-from lmep.errors import LmepError
+from lmep.errors import LmepError, NotAnImage
 from lmep.reading.frames import Frames
 from lmep.reading.masks.drawing import Drawing, Placed, Segment, Target, size_text
 from lmep.reading.masks.grid import MaskGrid, Placement, gaps, normal_of
 from lmep.reading.masks.runs import Runs
+from lmep.reading.masks.swapped import SWAPPED, Look, look_of
 from lmep.reading.masks.values import COLOUR, as_numbers, colour_name, labelled
 from lmep.reading.masks.white_ground import WHITE_GROUND, has_white_ground
 
@@ -30,13 +32,26 @@ class LabelImage(Drawing):
         self.shape = self._own.shape
         self.frame_of_reference, self.patient_id = frames.frame_of_reference, frames.patient_id
         self.flat = self._own.depth == 1 and frames.placement(0) is None
+        self._held: tuple[list[Segment], Runs] | None = None
+        self._look, self._lock = Look.LABELS, threading.Lock()
 
     @property
     def segments(self) -> list[Segment]:
         return self._content[0]
 
-    @cached_property
+    def check_look(self, refused: Callable[[Look], bool]) -> None:
+        if self._look and refused(self._look):
+            raise NotAnImage(SWAPPED)
+        with self._lock:
+            self._held = self._held or self._read(refused)
+
+    @property
     def _content(self) -> tuple[list[Segment], Runs]:
+        with self._lock:
+            self._held = self._held or self._read(lambda _: False)
+        return self._held
+
+    def _read(self, refused: Callable[[Look], bool]) -> tuple[list[Segment], Runs]:
         """The one pass over the file. A run's level is its frame, and so tells its layer."""
         parts, coloured = [], False
         for index in range(len(self._frames)):
@@ -44,6 +59,10 @@ class LabelImage(Drawing):
             if values.shape[:2] != self._own.shape:
                 raise LmepError("the frames of the mask differ in size: save them at the image's size")
             parts.append(Runs.of(as_numbers(values), index))
+            if self._look < Look.IMAGE and (look := look_of(values, len(parts[-1].row))) > self._look:
+                self._look = look
+                if refused(look):
+                    raise NotAnImage(SWAPPED)
             coloured |= values.ndim == 3 and bool((parts[-1].value > COLOUR).any())
         runs = Runs.joined(parts)
         if declared := _declared(self._header):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -19,6 +20,7 @@ from lmep.reading.masks.drawing import Drawing, Placed, Segment, Target, size_te
 from lmep.reading.masks.grid import Solid
 from lmep.reading.masks.outline import Outline, stacked, tight
 from lmep.reading.masks.runs import Inside, Runs
+from lmep.reading.masks.swapped import Look, is_plain
 
 Choice = int | str | Segment
 Choices = Choice | Iterable[Choice] | None
@@ -46,6 +48,20 @@ class Mask:
         try:
             with decoding():
                 return self._drawing.segments
+        except NotAnImage as error:
+            raise _unreadable(self.path, error) from error
+
+    def check_is_labels(self, image: Frames) -> None:
+        """Refuse a mask that is surely an image, or that may be one while `image` looks like labels."""
+
+        def refused(look: Look) -> bool:
+            with suppress(LmepError):  # the image's own faults are named when it is read
+                return look == Look.IMAGE or is_plain(image[len(image) // 2].pixels)
+            return False
+
+        try:
+            with decoding():
+                self._drawing.check_look(refused)
         except NotAnImage as error:
             raise _unreadable(self.path, error) from error
 
