@@ -129,7 +129,7 @@ class Item(HasPart):
         if masked:
             self._check_mask()
         part = self.part if masked else self.part._replace(mask=None, segment=None)
-        if part.tile:
+        if part.tile or part.vicinity:
             view = resolve(part)
         else:
             resolver = Resolver(part.image, plane, partial(reopen, verify=False))  # the digest does that

@@ -9,12 +9,13 @@ from functools import cache
 
 from lmep.batch.job import Job
 from lmep.batch.lesion_selection import ScanTask
+from lmep.batch.slide_job import OTHER_LEVEL
 from lmep.batch.task import Described, Outcome, Task, failure
 from lmep.copies.thumbnails import thumbnail_of
 from lmep.errors import BadOption
 from lmep.items import Skipped, digest_of
 from lmep.reading import Annotation, Lesion, Mask, Part, Segment, Source, is_path, read, read_series
-from lmep.reading.lesions.finder import boxed, open_mask, open_scan, outlined
+from lmep.reading.lesions.finder import lesion_in, open_mask, open_scan
 from lmep.reading.lesions.measures import measure
 from lmep.reading.lesions.scans import Scan
 
@@ -44,7 +45,12 @@ class LesionJob(Job):
                     if scanned.member:
                         continue  # the first file of the series answers for it
                     files = scanned.series or None
-                if task.image is None and (files or mask is None or mask.flat):
+                if slide := self.recipes[0].slide(task.target):
+                    if slide.path not in (files or (task.path,)):
+                        outcome += [Skipped(task.path, OTHER_LEVEL, "left out")] * (not scanned.member)
+                        continue
+                    scan = Scan(slide)
+                elif task.image is None and (files or mask is None or mask.flat):
                     scan = stack(files or (task.path,))
                 else:
                     scan = open_scan(part, mask, self._plane, self._read)
@@ -88,7 +94,7 @@ class LesionJob(Job):
             row = row_for(rows, part.mask if is_path(part.mask) else None, segment) or rows[-1]
             if not task.keep and (reason := self._why_left_out(info, row, task)):
                 yield Skipped(task.path, reason, "left out")
-            elif lesion := outlined(scan, mask, segment, part) if mask else boxed(scan, part):
+            elif lesion := lesion_in(scan, mask, segment, part, self.recipes[0].spacing):
                 name = _name(mask, segment) if mask and segment else None
                 try:
                     yield self._lesion(
@@ -129,7 +135,8 @@ class LesionJob(Job):
         # Of a volume or a mask in memory, an item keeps the largest slice.
         in_memory = row.mask is not None and (task.image is not None or not is_path(row.mask))
         image, mask = None if task.image is None else view.frame, view.mask if in_memory else row.mask
-        described.annotation = replace(row, part=row.part._replace(image=image, mask=mask))
+        vicinity = lesion.place.vicinity if lesion.place else None
+        described.annotation = replace(row, part=row.part._replace(image=image, mask=mask, vicinity=vicinity))
         return described
 
 

@@ -23,6 +23,8 @@ from lmep.reading.slide_parts import cover_of, tile_view
 from lmep.reading.slides import Slide
 from lmep.reading.slides.tiles import BLOCK, SIDE, Tile, Tiling, masked_tiles, tissue_tiles
 
+OTHER_LEVEL = "another level or part of a slide"
+
 _AT_ONCE = 16 * SIDE**2  # pixels
 _DRAWN_TILES = 2  # a box that was drawn is an item as it is, unless it is this many tiles long
 _CHECKED = 16  # tiles that must be as before, for a copy of a slide to keep its vectors
@@ -50,7 +52,7 @@ class SlideJob(Job):
 
     def _survey(self, slide: Slide, task: Task) -> Outcome | Subtasks:
         if slide.path != task.path:
-            return [Skipped(task.path, "another level or part of a slide", "left out")]
+            return [Skipped(task.path, OTHER_LEVEL, "left out")]
         outcome: Outcome = []
         groups: list[tuple[Annotation, Array]] = []
         rows_of = by_frame(task.annotations)

@@ -74,7 +74,7 @@ def describe(
         Part(image, frame, region, mask, None if segment is None else str(segment)),
     )
     if lesions or (chosen.across_slices and (is_path(mask) or np.asarray(mask).ndim == 3)):
-        lesion = resolve_lesion(part, union=not lesions)
+        lesion = resolve_lesion(part, union=not lesions, spacing=recipe.spacing)
         _check_window(recipe, lesion.view().frame)
         return recipe.describe_lesion(lesion)
     return chosen.compute(_patch(recipe, part)).astype(np.float32, copy=False)

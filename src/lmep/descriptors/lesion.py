@@ -15,6 +15,7 @@ from lmep.descriptors.base import Descriptor
 from lmep.descriptors.grids import TINY, Floats, Grid, Section, length, slopes, smooth
 from lmep.descriptors.patch import Patch
 from lmep.descriptors.stack import Stack
+from lmep.reading.frames import MICROSCOPY
 
 NEAR, NEAR_CELLS = 3, 96  #: the side of the close view, in diameters and in cells
 WIDE, WIDE_CELLS = 7, 48
@@ -105,9 +106,9 @@ def _describe(patch: Patch) -> NDArray[np.float64]:
     close = _Zones.of(near, zones, len(ZONES), -height)
     around = _Zones.of(wide, _radii(), len(RINGS) + 2, _radii())
     values, shade = near.standardised(), _shading(patch, section, near)
-    shades = shade(near.values)
+    shades, grain = shade(near.values), 0 if patch.frame.modality == MICROSCOPY else GRAIN
     histograms = [
-        _texture(section.over(max(GRAIN, section.diameter / GRAIN_CELLS), 6)),
+        _texture(section.over(max(grain, section.diameter / GRAIN_CELLS), 6)),
         _slope_by_blob(values, close, RADIUS / 24, 0.2),
         _slope_by_blob(values, close, RADIUS / 6, 0.075),
         _slope_by_blob(wide.standardised(), around, 0.7, 0.17)[1:-1],  # without the lesion and the corners

@@ -13,11 +13,11 @@ _SMALLEST_MARK = 4  # pixels from its middle
 
 def draw_overview(part: Part, side: int, colour: str) -> Image.Image | None:
     """The slide of `part`, at most `side` pixels wide and high, with lines that cross at its region."""
-    if not part.tile or not (slide := open_slide(part.path, any_tiles=True)):
+    if not (tile := part.tile or part.vicinity) or not (slide := open_slide(part.path, any_tiles=True)):
         return None
     picture = _picture(slide, part.frame or 0, side).copy()
     scale = picture.width / slide.bounds(part.frame or 0).width
-    x, y, width, height = (each * scale for each in part.region or part.tile.box)
+    x, y, width, height = (each * scale for each in part.region or tile.box)
     x, y = x + width / 2, y + height / 2
     across, down = max(width / 2, _SMALLEST_MARK), max(height / 2, _SMALLEST_MARK)
     draw = ImageDraw.Draw(picture)

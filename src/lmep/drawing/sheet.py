@@ -2,7 +2,7 @@
 
 import logging
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -20,6 +20,7 @@ from lmep.errors import LmepError
 from lmep.items import Hit, Item
 from lmep.reading import Part, View, resolve
 from lmep.reading.lesions.finder import resolve_lesion
+from lmep.reading.lesions.measures import diameter_of
 from lmep.text import printable
 from lmep.workers.threads import in_threads
 
@@ -52,12 +53,18 @@ def draw_sheet(
     recipe: Recipe,
     destination: IO[bytes],
     setting: Setting | None = None,
+    lesions: Iterable[Part | None] = (),
 ) -> None:
-    """Write a PNG of each search, as its queries and its hits, one below the other."""
+    """Write a PNG of each search, as its queries and its hits, one below the other.
+
+    `lesions` has, for each query in turn, the lesion that it is a slice of.
+    """
+    wholes = iter(lesions)
     placed: list[tuple[int, int, Panel]] = []
     top, (chosen, marks, heading) = 0, setting or Setting()
     for queries, hits in searches:
-        examples = [*(("Query", part) for part in queries), *marks]
+        titles = [f"Query{_size(_diameter(part, next(wholes, None), recipe))}" for part in queries]
+        examples = [*zip(titles, queries, strict=True), *marks]
         placed += [(top + row, 0, _query(*example)) for row, example in enumerate(examples)]
         placed += [(top + at // ACROSS, 1 + at % ACROSS, _hit(hit)) for at, hit in enumerate(hits)]
         top += max(len(examples), -(-len(hits) // ACROSS))
@@ -65,7 +72,7 @@ def draw_sheet(
         log.warning("The sheet shows the first %d of %d images.", MOST_PANELS, len(placed))
         del placed[MOST_PANELS:]
     rows, columns = 1 + max(place[0] for place in placed), 1 + max(place[1] for place in placed)
-    beside = (OVERVIEW + GAP // 2) * any(panel.part.tile is not None for *_, panel in placed)
+    beside = (OVERVIEW + GAP // 2) * any(bool(panel.part.tile or panel.part.vicinity) for *_, panel in placed)
 
     def left(column: int) -> int:
         return GAP + column * (SIDE + beside + GAP) + (GAP if column else 0)
@@ -103,13 +110,28 @@ def _hit(hit: Hit) -> Panel:
     segment = hit.segment if hit.segment not in ("1", "255") else ""  # a plain mask's value says nothing
     about = " · ".join(filter(None, (hit.label, segment, hit.known_patient)))
     place = f"at {hit.region.x}, {hit.region.y}" if hit.part.tile and hit.region else ""
-    size = (hit.measures or {}).get("diameter_mm")
     lines = (
-        f"{hit.rank}   distance {hit.distance:.4g}" + (f"   {size:.0f} mm" if size else ""),
+        f"{hit.rank}   distance {hit.distance:.4g}" + _size((hit.measures or {}).get("diameter_mm")),
         name,
         " · ".join(filter(None, (about, place))) or folder,
     )
     return Panel(hit.part._replace(image=hit), lines, MATCH)
+
+
+def _diameter(query: Part, lesion: Part | None, recipe: Recipe) -> float | None:
+    """It is found only now, so that a search with no sheet does not pay for it."""
+    if lesion is None:
+        return (query.image.measures or {}).get("diameter_mm") if isinstance(query.image, Item) else None
+    try:
+        return diameter_of(resolve_lesion(lesion, recipe.plane, spacing=recipe.spacing))
+    except (LmepError, OSError):
+        return None
+
+
+def _size(diameter: float | None) -> str:
+    if not diameter:
+        return ""
+    return f"   {diameter:.0f} mm" if diameter >= 9.95 else f"   {diameter:.2g} mm"
 
 
 def _name(path: str, frame: int | None) -> tuple[str, str]:

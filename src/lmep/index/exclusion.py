@@ -89,6 +89,7 @@ def _copied_files(snapshot: Snapshot, path: str) -> list[_Match]:
     matches = []
     for item in snapshot.items(ids):
         part = Part(path, item.frame, item.part.tile and item.region, tile=item.part.tile)
+        part = part._replace(vicinity=item.part.vicinity)
         if part not in digests:
             digests[part] = b""
             with suppress(LmepError):

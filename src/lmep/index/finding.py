@@ -86,7 +86,7 @@ def search(
         limits.insert(
             0, f'Ranked by the distance learned from labels; `distance="{plain}"` gives the plain one.'
         )
-    return Hits(hits, parts, snapshot.recipe, warnings, limits, name)
+    return Hits(hits, parts, snapshot.recipe, warnings, limits, name, [query.lesion for query in queries])
 
 
 def _by_region(snapshot: Snapshot, queries: Sequence[Query]) -> bool:

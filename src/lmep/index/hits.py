@@ -33,6 +33,8 @@ class Hits(list[Hit]):
         What was assumed about the query, and how the hits were limited. `notes` holds both.
     distance : str
         The name of the distance that ranked them.
+    lesions : list of Part, optional
+        For each example that is a slice of a lesion, all of that lesion.
 
     Returns
     -------
@@ -53,8 +55,10 @@ class Hits(list[Hit]):
         warnings: Iterable[str] = (),
         limits: Iterable[str] = (),
         distance: str = "",
+        lesions: Sequence[Part | None] = (),
     ) -> None:
         super().__init__(hits)
+        self.lesions = list(lesions) or [None] * len(examples)
         self.examples, self.recipe, self.warnings = examples, recipe, list(dict.fromkeys(warnings))
         self.notes, self.distance = [*self.warnings, *limits], distance
 
@@ -106,9 +110,8 @@ def sheet_png(searches: Sequence[Hits], setting: "Setting | None" = None) -> byt
     """One sheet of several searches in one index."""
     from lmep.drawing.sheet import draw_sheet
 
-    draw_sheet(
-        [(hits.examples, hits) for hits in searches], searches[0].recipe, file := io.BytesIO(), setting
-    )
+    drawn, file = [(hits.examples, hits) for hits in searches], io.BytesIO()
+    draw_sheet(drawn, searches[0].recipe, file, setting, (each for hits in searches for each in hits.lesions))
     return file.getvalue()
 
 

@@ -9,19 +9,21 @@ from lmep.items import Item
 from lmep.reading import Lesion, Part, View, is_path, resolve_lesion
 
 
-def read_lesion(snapshot: Snapshot, part: Part) -> tuple[Lesion, View]:
-    """The lesion, and its largest slice. An image of the index needs no `mask`, if it had only one."""
+def read_lesion(snapshot: Snapshot, part: Part) -> tuple[Lesion, View, Part]:
+    """The lesion, its largest slice, and what names it. An indexed image of one mask needs no `mask`."""
     plane, image = snapshot.recipe.plane, part.image
     if isinstance(image, Item):
         mask = image.mask if part.mask is None and part.region is None else part.mask
         part = part._replace(image=image.read(plane), frame=None, mask=mask)
+        if image.part.vicinity and is_path(mask):  # a file lies over the whole slide
+            part = part._replace(image=image.path, frame=image.frame)
     elif is_path(image) and part.mask is None and part.region is None:
         part = part._replace(mask=_indexed_mask(snapshot, image))
-    lesion = resolve_lesion(part, plane)
+    lesion = resolve_lesion(part, plane, spacing=snapshot.recipe.spacing)
     notes = [f"{part.mask}: {note}." for note in sorted(lesion.notes)] + list(lesion.warnings)
     if part.frame is None and part.mask is None and not lesion.solid and lesion.scan.depth > 1:
         notes.append(f"The box is taken to lie on the middle frame, {lesion.largest}; `frame` picks another.")
-    return lesion, lesion.view()._replace(note=" ".join(notes))
+    return lesion, lesion.view()._replace(note=" ".join(notes)), part
 
 
 def _indexed_mask(snapshot: Snapshot, image: Any) -> str | None:

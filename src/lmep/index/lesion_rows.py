@@ -5,7 +5,6 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from lmep.batch import Described, Task
 from lmep.batch.lesion_job import row_for
@@ -22,13 +21,9 @@ def encode(described: Described, file: str) -> str | None:
     if described.measures is None:
         return None
     shown = relative(described.info.path, os.path.dirname(file))
-    return json.dumps({"slice": shown, "segment": described.segment, "measures": described.measures})
-
-
-def decode(text: str, file: str) -> tuple[str, dict[str, Any]]:
-    """The path and the measures of a lesion that was entered under `file`."""
-    stored = json.loads(text)
-    return absolute_mask(stored["slice"], file), stored["measures"]
+    stored = {"slice": shown, "segment": described.segment, "measures": described.measures}
+    vicinity = described.annotation.part.vicinity
+    return json.dumps(stored | ({"vicinity": vicinity} if vicinity else {}))
 
 
 def rows_of(sql: sqlite3.Connection, file: int, task: Task) -> Iterator[tuple[int, Annotation]]:

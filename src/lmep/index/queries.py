@@ -32,6 +32,7 @@ class Query:
     vector: NDArray[np.float32]
     view: View | None = None  #: None for an indexed item, which needs no decoding
     by_region: bool = False  #: it is a region, a mask, or a crop that was saved alone
+    lesion: Part | None = None  #: the whole of the lesion that `part` is a slice of
 
 
 def listed(queries: Any) -> list[Any]:
@@ -64,11 +65,13 @@ def read_query(snapshot: Snapshot, asked: QueryLike) -> Query:
 def _described(snapshot: Snapshot, part: Part) -> Query:
     recipe, item = snapshot.recipe, part.image if isinstance(part.image, Item) else None
     if recipe.lesions:
-        lesion, view = read_lesion(snapshot, part)
+        lesion, view, named = read_lesion(snapshot, part)
         # The largest slice stands for the lesion, wherever the query is shown.
         shown = part._replace(image=item or view.frame, frame=view.frame.frame)
         shown = shown if part.mask is None and part.region else shown._replace(mask=view.mask, region=None)
-        return Query(shown, recipe.describe_lesion(lesion), view)
+        if lesion.place:
+            shown = shown._replace(image=view.frame, vicinity=lesion.place.vicinity)
+        return Query(shown, recipe.describe_lesion(lesion), view, lesion=named)
     if item and item.part.tile:
         item.read()  # any box of its slide will do, unless that has changed
         part, item = part._replace(image=item.path, frame=item.frame), None

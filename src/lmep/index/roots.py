@@ -106,7 +106,7 @@ class Roots:
             return root
         # The index is in a new place. Names do not tell whether its files came along, but pixels do.
         sample = sql.execute(
-            """SELECT CAST(folder || name AS BLOB), frame, region, digest,
+            """SELECT CAST(folder || name AS BLOB), frame, region, digest, lesion,
             (SELECT text FROM header WHERE id = items.header) FROM files CROSS JOIN items
             ON items.id = (SELECT (min(id) + max(id)) / 2 FROM items WHERE file = files.id)
             WHERE source = ? LIMIT 100""",
@@ -117,10 +117,11 @@ class Roots:
                 part_of(
                     Part(moved + os.fsdecode(inside), frame, box and Box(*json.loads(box))),
                     json.loads(header),
+                    lesion and json.loads(lesion),
                 ),
                 digest,
             )
-            for inside, frame, box, digest, header in sample
+            for inside, frame, box, digest, lesion, header in sample
         )
         return moved if _are_there(frames, self._plane) else root
 

@@ -6,13 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from lmep.batch.pieces import Piece, merged
+from lmep.index.annotations import absolute_mask
 from lmep.items import Skipped
 from lmep.reading import Annotation, Box, Part
 from lmep.reading.slides.tiles import Tile
 
 
-def part_of(part: Part, header: dict[str, Any]) -> Part:
-    """A stored part, with its tile if its header says that it is one."""
+def part_of(part: Part, header: dict[str, Any], lesion: dict[str, Any] | None = None) -> Part:
+    """A stored part, with its tile if its header says that it is one, or where its `lesion` is shown."""
+    if lesion:
+        around = lesion.get("vicinity")
+        vicinity = Tile(Box(*around[0]), *around[1:]) if around else None
+        return part._replace(image=absolute_mask(lesion["slice"], part.path), vicinity=vicinity)
     return part._replace(tile=Tile(part.region, *header["tile"])) if "tile" in header else part
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from lmep.collection import LazyItems
 from lmep.descriptors import Descriptor, Recipe, lookup
 from lmep.errors import LmepError
-from lmep.index import arrays, catalogue, identities, lesion_rows, seek_rows, slide_rows
+from lmep.index import arrays, catalogue, identities, seek_rows, slide_rows
 from lmep.index.annotations import absolute_mask
 from lmep.index.generation import Generation
 from lmep.index.learned import load_metric
@@ -134,13 +134,13 @@ class Snapshot:
         path = self.roots.path(source, inside)
         (header, described), tags = _header(header), dict(_parsed(tags))
         mask = mask and absolute_mask(os.fsdecode(mask), path)
-        shown, measures = lesion_rows.decode(lesion, path) if lesion else (path, None)
-        part = Part(shown, frame, region and Box(*json.loads(region)), mask, segment)
+        lesion = lesion and json.loads(lesion)
+        part = Part(path, frame, region and Box(*json.loads(region)), mask, segment)
         return {
             **described,
             "id": id,
-            "measures": measures,
-            "part": slide_rows.part_of(part, header),
+            "measures": lesion["measures"] if lesion else None,
+            "part": slide_rows.part_of(part, header, lesion),
             "series": path if series is None else os.fsdecode(series),
             "patient": path if patient is None else os.fsdecode(patient),
             "label": tags.pop("label", None),

@@ -194,7 +194,7 @@ class Model:
         recipe = self.recipe
         part = with_box(Part(image, None, region, mask, None if segment is None else str(segment)))
         if recipe.lesions:
-            vector = recipe.describe_lesion(resolve_lesion(part, recipe.plane))
+            vector = recipe.describe_lesion(resolve_lesion(part, recipe.plane, spacing=recipe.spacing))
         else:
             view = resolve(recipe.placed(part), recipe.plane)
             vector = recipe.describe(view.frame, view.mask, view.region)

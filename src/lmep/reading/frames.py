@@ -18,6 +18,7 @@ from lmep.reading.seek_tables import SeekTable
 PLANES = ("axial", "coronal", "sagittal")
 LATER = "later time point"
 DRAWN = "drawn by lmep"
+MICROSCOPY = "SM"  #: DICOM's modality for slides
 SLIDE_LABEL = "label or overview of a slide"
 
 Facts = dict[str, Any]

@@ -28,6 +28,8 @@ class Part(NamedTuple):
         The value or name of one segment of the mask; by default, all of them together.
     tile : optional
         Set by lmep for a part of a slide: the box that is read as its frame, and at what scale.
+    vicinity : optional
+        Likewise, for a lesion on a slide: the box around it. A mask that is an array lies over that frame.
 
     Returns
     -------
@@ -46,6 +48,7 @@ class Part(NamedTuple):
     mask: Any = None
     segment: str | None = None
     tile: Tile | None = None
+    vicinity: Tile | None = None
 
     @property
     def downsample(self) -> float | None:

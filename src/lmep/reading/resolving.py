@@ -12,18 +12,18 @@ from lmep.reading.masks.mask import Mask, read_mask
 from lmep.reading.memory import to_frame
 from lmep.reading.part import Part, View, segment_of
 from lmep.reading.series import Series
-from lmep.reading.slide_parts import tile_view
+from lmep.reading.slide_parts import tile_view, vicinity_view
 from lmep.reading.slides import open_slide
 
 
 def resolve(part: Part, plane: str | None = None) -> View:
     """The pixels that `part` names, with a volume sliced in `plane`."""
-    if not part.tile:
+    if not (tile := part.tile or part.vicinity):
         return Resolver(part.image, plane).view(part)
     slide = open_slide(part.path, any_tiles=True)
     if not slide or (part.frame or 0) >= len(slide):
         raise Unreadable("the slide has gone or changed")
-    return tile_view(slide, part, part.tile)
+    return (tile_view if part.tile else vicinity_view)(slide, part, tile)
 
 
 class Resolver:

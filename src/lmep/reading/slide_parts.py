@@ -1,5 +1,6 @@
 """The parts of a slide: which tile holds one, and what its mask covers there."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from lmep.errors import LmepError
 from lmep.reading.companions import stamp
 from lmep.reading.frame import Frame, clipped
-from lmep.reading.frames import check_frame
+from lmep.reading.frames import MICROSCOPY, check_frame
 from lmep.reading.locations import absolute, is_path
 from lmep.reading.masks.cover import Cover
 from lmep.reading.masks.mask import read_mask
@@ -55,6 +56,23 @@ def cover_of(part: Part, shape: tuple[int, int]) -> Cover:
 @lru_cache(8)  # the tiles of a slide share it
 def _cover(path: str, _stamp: object, segment: str | None, shape: tuple[int, int]) -> Cover:
     return read_mask(path).cover(shape, segment)
+
+
+@lru_cache(1)  # the classes of a map have all of the slide as theirs
+def read_vicinity(slide: Slide, tile: Tile, number: int) -> Frame:
+    """The frame of a lesion on a slide."""
+    return replace(tile.read(slide, number), modality=MICROSCOPY)
+
+
+def vicinity_view(slide: Slide, part: Part, tile: Tile) -> View:
+    """As `tile_view`, for a lesion."""
+    number, mask = part.frame or 0, part.mask
+    frame = part.image if isinstance(part.image, Frame) else read_vicinity(slide, tile, number)
+    region = None if part.region is None else slide.clipped(part.region, number)
+    if is_path(mask):
+        cover = cover_of(part, slide.info(number).shape)
+        mask = (cover.cut(region) if region else cover).seen(tile.box, frame.shape)
+    return View(frame, mask, tile.inside(region, frame.shape) if region and mask is None else None)
 
 
 def tile_view(slide: Slide, part: Part, tile: Tile) -> View:

@@ -14,7 +14,7 @@ FAT_CELL = 0.05  #: mm; narrower gaps belong to the tissue around them
 SPECK = 8  #: pixels; smaller pieces are dust or noise
 
 
-def find_tissue(picture: Bytes, spacing: float | None = None) -> Flags:
+def find_tissue(picture: Bytes, spacing: float | None = None, *, tight: bool = False) -> Flags:
     """Which pixels of a small picture, such as a slide's lowest level, are neither glass nor background.
 
     No threshold splits the picture's own histogram, so one that is all tissue, or all glass, stays so.
@@ -25,6 +25,8 @@ def find_tissue(picture: Bytes, spacing: float | None = None) -> Flags:
         Grey or RGB, of up to a few thousand pixels a side.
     spacing : float, optional
         The side of its pixels in mm, which says how wide a fat cell is.
+    tight : bool
+        Follow the tissue's edge into its bays, as an area needs and a choice of tiles does not.
 
     Returns
     -------
@@ -44,11 +46,11 @@ def find_tissue(picture: Bytes, spacing: float | None = None) -> Flags:
     rim = np.concatenate([darkest[0], darkest[-1], darkest[:, 0], darkest[:, -1]])
     # In a grey scan, white is bone or contrast, unless it surrounds the subject.
     if np.mean(rim >= PALE) > 0.5 or np.mean(brightest - darkest > TINT) > 0.001:
-        tissue = ~_glass(darkest, brightest)
+        glass = _glass(darkest, brightest)
     else:
-        tissue = np.ones(darkest.shape, bool)
+        glass = np.zeros(darkest.shape, bool)
     black = brightest <= min(BLACK, max(np.percentile(brightest, 99) / 8, BLACK / 4))
-    pieces, _ = ndimage.label(tissue & ~black, np.ones((3, 3)))
+    pieces, _ = ndimage.label(~glass & ~black, np.ones((3, 3)))
     tissue = (np.bincount(pieces.ravel()) >= SPECK)[pieces] & (pieces > 0)
 
     gap = FAT_CELL / spacing if spacing else min(picture.shape[:2]) / 24
@@ -61,7 +63,18 @@ def find_tissue(picture: Bytes, spacing: float | None = None) -> Flags:
     enclosed = 2 * np.bincount(holes[black], minlength=count + 1) > areas
     enclosed[outside] = False
     found: Flags = tissue | enclosed[holes]
-    return found
+    return found & ~_open_glass(glass & ~found, glass, darkest, 2 * reach) if tight else found
+
+
+def _open_glass(wide: Flags, glass: Flags, darkest: Bytes, steps: int) -> Flags:
+    """The `wide` glass round the tissue, and its bays up to `steps` deep. A hole may be a large fat cell."""
+    from scipy import ndimage
+
+    pieces, _ = ndimage.label(np.pad(wide, 1, constant_values=True))
+    reached = ndimage.binary_dilation(pieces[1:-1, 1:-1] == pieces[0, 0], iterations=steps, mask=glass)
+    # A pixel on the edge is a mixture, and belongs to the side that it is nearer to.
+    middle = ndimage.grey_erosion(darkest, 3) // 2 + ndimage.grey_dilation(darkest, 3) // 2
+    return np.asarray(reached | (ndimage.binary_dilation(reached) & (darkest > middle + FAINTEST)))
 
 
 def _glass(darkest: Bytes, brightest: Bytes) -> Flags:

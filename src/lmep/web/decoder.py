@@ -133,7 +133,7 @@ def _check_size(size: int) -> None:
 
 def _files_of(index: Index, id: int) -> list[str]:
     """The files of an indexed image's series. Each is refused if it no longer holds what was indexed."""
-    if index.item(id).part.tile:
+    if (part := index.item(id).part).tile or part.vicinity:
         raise LmepError(
             "a slide is too large to send with a mask: draw a box, or use lmep search with `mask`"
         )

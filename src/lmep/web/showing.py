@@ -52,7 +52,7 @@ def pixels(
     return FrameJson.of(
         frame,
         index.recipe,
-        reopen(frame.path, plane),
+        None if item.part.vicinity else reopen(frame.path, plane),
         measures=item.measures or {},
         outlines=[Cut.of(mask, segment=item.segment or "")] if mask is not None and mask.any() else [],
         region=item.region if slice is None else None,

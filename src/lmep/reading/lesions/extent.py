@@ -3,16 +3,26 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmep.reading.frame import Box, Frame
 from lmep.reading.lesions.scans import HeldFrames, Scan
+from lmep.reading.masks.cover import Cover
 from lmep.reading.masks.outline import Outline
 from lmep.reading.part import View
+from lmep.reading.slides.tiles import Tile
 from lmep.reading.volumes.anatomy import slicing_axis
+
+
+class Place(NamedTuple):
+    """Where a lesion lies on a slide, and its outline at full size."""
+
+    vicinity: Tile
+    cover: Cover
+    spacing: tuple[float, float] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +41,8 @@ class Lesion:
         What a user should know of how its mask was applied.
     warnings : tuple of str
         Why its measures may be off: slices are missing, or part of it lies outside the scan.
+    place : optional
+        Set by lmep on a slide, where `scan` is only the lesion's vicinity, and may be reduced.
 
     Returns
     -------
@@ -50,6 +62,7 @@ class Lesion:
     solid: bool = True
     notes: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    place: Place | None = None
 
     @cached_property
     def areas(self) -> NDArray[np.intp]:

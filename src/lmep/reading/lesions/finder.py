@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from lmep.reading.frames import Frames, check_frame
 from lmep.reading.lesions.boxes import outline_in
 from lmep.reading.lesions.extent import Lesion
 from lmep.reading.lesions.gaps import gap_note
+from lmep.reading.lesions.on_slides import slide_lesion
 from lmep.reading.lesions.scans import HeldFrames, Scan, series_around
 from lmep.reading.locations import Source, is_path
 from lmep.reading.masks.drawing import Segment
@@ -22,13 +24,17 @@ from lmep.reading.masks.outline import Outline
 from lmep.reading.masks.pairing import pair_masks
 from lmep.reading.masks.white_ground import WHITE_GROUND
 from lmep.reading.part import Part
+from lmep.reading.resolving import resolve
 from lmep.reading.series import Series
+from lmep.reading.slides import Slide, open_slide
 from lmep.reading.sources import walk
 
 _NOTABLE = 0.02  # of a lesion
 
 
-def resolve_lesion(part: Part, plane: str | None = None, *, union: bool = False) -> Lesion:
+def resolve_lesion(
+    part: Part, plane: str | None = None, *, union: bool = False, spacing: float | None = None
+) -> Lesion:
     """The one lesion that `part` names, across all its slices.
 
     Parameters
@@ -39,6 +45,8 @@ def resolve_lesion(part: Part, plane: str | None = None, *, union: bool = False)
     plane : {"axial", "coronal", "sagittal"}, optional
     union : bool
         With no `segment`, take all segments together. By default a mask of several is refused.
+    spacing : float, optional
+        The pixel size in mm to read a slide at. By default it suits the lesion's size.
 
     Returns
     -------
@@ -49,20 +57,24 @@ def resolve_lesion(part: Part, plane: str | None = None, *, union: bool = False)
     >>> resolve_lesion(Part("lmep-demo/query.dcm", region=(16, 40, 48, 48))).largest
     0
     """
+    if part.vicinity and not (part.mask is None or is_path(part.mask)):
+        part = Part(resolve(part).frame, mask=part.mask)
     if part.mask is None and part.region is None:
         part = part._replace(mask=_mask_within(part.image))
     mask = open_mask(part.mask, plane)
-    scan = open_scan(part, mask, plane)
-    if mask is None:
-        return boxed(scan, part)
-    mask.check_is_labels(scan.frames)
-    if part.segment is None and not union and len(mask.segments) > 1:
-        found = [each.segment for each in mask.outlines(scan.frames) if each.segment]
+    slide = open_slide(part.image) if is_path(part.image) else None
+    scan = Scan(slide) if slide else open_scan(part, mask, plane)
+    if mask:
+        mask.check_is_labels(scan.frames)
+    if mask and part.segment is None and not union and len(mask.segments) > 1:
+        found = (
+            mask.segments if slide else [each.segment for each in mask.outlines(scan.frames) if each.segment]
+        )
         if len(found) > 1:
             listed = ", ".join(f"{value} ({name})" if name else str(value) for value, name in found[:30])
             raise BadOption(f"the mask has {len(found)} segments: give a `segment`, of {listed}")
     whole = not is_path(part.mask) and np.asarray(part.mask).dtype == bool  # as an item in memory has
-    lesion = outlined(scan, mask, None if whole else part.segment, part)
+    lesion = lesion_in(scan, mask, None if whole else part.segment, part, spacing)
     if lesion is None:
         raise TooSmall(f"{'that segment' if part.segment else 'the mask'} covers no pixel of the image")
     return lesion
@@ -105,7 +117,19 @@ def open_scan(
     return Scan(HeldFrames(list(image) if listed or sliced else [image]))
 
 
-def outlined(scan: Scan, mask: Mask, segment: Segment | str | None, part: Part) -> Lesion | None:
+def lesion_in(
+    scan: Scan, mask: Mask | None, segment: Segment | str | None, part: Part, spacing: float | None
+) -> Lesion | None:
+    """A segment's lesion, or with no mask that in the part's rough box. None if it covers no pixel."""
+    if not isinstance(slide := scan.frames, Slide):
+        return _outlined(scan, mask, segment, part) if mask else _boxed(scan, part)
+    lesion = slide_lesion(slide, mask, segment, part, spacing)
+    if lesion and mask and not part.region:
+        return replace(lesion, warnings=tuple(_cut_off(mask, slide, segment)))
+    return lesion
+
+
+def _outlined(scan: Scan, mask: Mask, segment: Segment | str | None, part: Part) -> Lesion | None:
     """A segment's lesion, within the part's region if it has one. None if it covers no pixel."""
     if (outline := mask.outline(scan.frames, segment)) is None:
         return None
@@ -145,7 +169,7 @@ def _cut_off(mask: Mask, image: Frames, segment: Segment | str | None) -> list[s
     ]
 
 
-def boxed(scan: Scan, part: Part) -> Lesion:
+def _boxed(scan: Scan, part: Part) -> Lesion:
     """The lesion in a rough box on one slice."""
     number, box = _frame_number(scan, part), clipped(part.region, *scan.shape)
     inside = outline_in(scan.frame(number), box)

@@ -19,9 +19,11 @@ _FEW_POINTS, _AT_ONCE = 600, 128
 
 def measure(lesion: Lesion, calibrate: Calibrate = lambda frame: frame) -> Measures:
     """The `MEASURES`. Those in mm are None where the file does not give what they need."""
-    spacing = lesion.scan.spacing
-    area = spacing and int(lesion.areas.max()) * math.prod(spacing)
-    sizes = int(lesion.areas.sum()), lesion.volume, area, _diameter(lesion)
+    spacing, areas = lesion.scan.spacing, lesion.areas
+    if lesion.place:
+        spacing, areas = lesion.place.spacing, np.array([lesion.place.cover.pixels])
+    area = spacing and int(areas.max()) * math.prod(spacing)
+    sizes = int(areas.sum()), lesion.volume, area, diameter_of(lesion)
     return dict(zip(MEASURES, (*sizes, *_statistics(lesion, calibrate)), strict=True))
 
 
@@ -45,11 +47,14 @@ def _statistics(lesion: Lesion, calibrate: Calibrate) -> list[float | None]:
     return [float(mean), spread, *(lower + part * (upper - lower)).tolist()]
 
 
-def _diameter(lesion: Lesion) -> float | None:
+def diameter_of(lesion: Lesion) -> float | None:
     """The longest distance between the middles of two voxels' faces; with no known depth, within a slice."""
     scan, (_, frames, _, inside) = lesion.scan, lesion.outline
     if scan.spacing is None:
         return None
+    if lesion.place:
+        points, pixel = lesion.place.cover.ends()
+        return _longest(points * lesion.place.spacing, pixel * lesion.place.spacing)
     if lesion.volume is None or scan.heights is None or scan.thicknesses is None:
         largest = inside[lesion.largest - frames.start]
         return _longest(np.argwhere(_corners(largest)) * scan.spacing, np.array(scan.spacing))

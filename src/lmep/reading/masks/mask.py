@@ -21,6 +21,7 @@ from lmep.reading.masks.grid import Solid
 from lmep.reading.masks.outline import Outline, stacked, tight
 from lmep.reading.masks.runs import Inside, Runs
 from lmep.reading.masks.swapped import Look, is_plain
+from lmep.reading.slides.slide import Slide
 
 Choice = int | str | Segment
 Choices = Choice | Iterable[Choice] | None
@@ -55,8 +56,10 @@ class Mask:
         """Refuse a mask that is surely an image, or that may be one while `image` looks like labels."""
 
         def refused(look: Look) -> bool:
+            if look == Look.IMAGE or isinstance(image, Slide):
+                return look == Look.IMAGE
             with suppress(LmepError):  # the image's own faults are named when it is read
-                return look == Look.IMAGE or is_plain(image[len(image) // 2].pixels)
+                return is_plain(image[len(image) // 2].pixels)
             return False
 
         try:
@@ -120,9 +123,10 @@ class Mask:
     def share_outside(self, image: Frames, segment: Choices = None) -> float:
         """How much of a segment, or of the union of several or all, lies past the edges of `image`."""
         shape, chosen = image.info(0).shape, self._chosen(segment)
-        target, (layout, *_) = self._lay(image, shape, len(image))
-        if layout.in_patient:
-            return self._solid_of(layout, chosen).share_outside(*target.block)
+        if not isinstance(image, Slide):
+            target, (layout, *_) = self._lay(image, shape, len(image))
+            if layout.in_patient:
+                return self._solid_of(layout, chosen).share_outside(*target.block)
         return self._drawing.share_beyond(shape, [each.value for each in chosen or self.segments])
 
     def outlines(self, image: Frames, segments: Choices = None) -> Iterator[Outline]:

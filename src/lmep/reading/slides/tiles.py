@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmep.reading.frame import Box, Frame
+from lmep.reading.frame import Box, Frame, clipped
 from lmep.reading.masks.cover import Cover
 from lmep.reading.pixels import Array
 from lmep.reading.slides.slide import Slide
@@ -43,6 +43,11 @@ class Tile(NamedTuple):
         return Box(
             *(round(side / self.downsample) for side in (x - self.box.x, y - self.box.y, width, height))
         )
+
+    def inside(self, region: Box, shape: tuple[int, int]) -> Box:
+        """As `inward`, but at least one pixel of its frame of `shape`, and none beyond."""
+        x, y, width, height = self.inward(region)
+        return clipped((min(x, shape[1] - 1), min(y, shape[0] - 1), max(width, 1), max(height, 1)), *shape)
 
     def outward(self, region: Box) -> Box:
         """The reverse of `inward`."""
@@ -113,12 +118,12 @@ def tissue_tiles(slide: Slide, tiling: Tiling, frame: int = 0) -> Array:
     return tiling.boxes(held)
 
 
-def tissue_in(slide: Slide, area: Box, downsample: float, frame: int = 0) -> Array:
+def tissue_in(slide: Slide, area: Box, downsample: float, frame: int = 0, *, tight: bool = False) -> Array:
     """Which pixels of `area`, made `downsample` times smaller, are tissue."""
     picture, spacing = slide.rough(area, downsample, frame), slide.info(frame).spacing
     if picture.dtype != np.uint8:
         picture = (np.nan_to_num(picture) * (255 / _brightest(slide, frame))).clip(0, 255).astype(np.uint8)
-    return find_tissue(picture, spacing and max(spacing) * downsample)
+    return find_tissue(picture, spacing and max(spacing) * downsample, tight=tight)
 
 
 @lru_cache(2)
