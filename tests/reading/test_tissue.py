@@ -42,3 +42,13 @@ def test_a_scan_keeps_its_white_and_its_enclosed_black():
     expected = np.zeros((100, 100), bool)
     expected[20:80, 20:80] = True
     assert np.array_equal(find_tissue(scan), expected)
+
+
+def test_a_tight_edge_leaves_bays_and_keeps_fat():
+    picture, expected = glass(), np.zeros((200, 200), bool)
+    picture[20:101:8, 20:181] = picture[20:101, 20:181:8] = picture[100:150, 20:181] = STAIN
+    picture[150:158, 20:181:8] = STAIN  # a fringe
+    picture[100:150, 19] = 236, 225, 234  # a sixth of it is tissue
+    expected[20:150, 20:181] = expected[150:158, 20:181:8] = True
+    assert find_tissue(picture, 0.005)[150:158, 20:181].all()
+    assert np.array_equal(find_tissue(picture, 0.005, tight=True), expected)

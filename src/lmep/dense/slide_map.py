@@ -79,7 +79,7 @@ class SlideMap:
         if self._within != "tissue":
             return cover_of(Part(mask=self._within), slide.shape).within(area, (box.height, box.width))
         downsample = min(_ROUGH * self._downsample, max(min(area[2:]) / 32, 1))
-        found = tissue_in(slide, area, downsample)
+        found = tissue_in(slide, area, downsample, tight=True)
         return np.asarray(resize(found.view(np.uint8), box.height, box.width, np.float32) > 0.5)
 
     def _around_damage(self, area: Box) -> Frame:

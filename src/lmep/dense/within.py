@@ -66,4 +66,4 @@ def find(frame: Frame, what: str) -> Flags:
     rows, columns = (math.ceil(side / factor) for side in shape)
     if factor > 1:
         shown = np.dstack([resize(channel, rows, columns) for channel in np.moveaxis(shown, 2, 0)])
-    return stretched(find_tissue(shown, frame.spacing and frame.spacing[0] * factor), *shape)
+    return stretched(find_tissue(shown, frame.spacing and frame.spacing[0] * factor, tight=True), *shape)
