@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.fixture(scope="module")
 def samples(shared):
-    expected = json.loads((shared / "formats/expected.json").read_text())["files"]
+    expected = json.loads((shared / "formats/expected.json").read_text("utf-8"))["files"]
     assert len(expected) == 64
     return [(shared / "formats" / name, entry) for name, entry in expected.items()]
 

@@ -17,7 +17,7 @@ from lmep.reading.slides.tiles import Tile
 from lmep.reading.volumes.anatomy import slicing_axis
 
 
-class Place(NamedTuple):
+class OnSlide(NamedTuple):
     """Where a lesion lies on a slide, and its outline at full size."""
 
     vicinity: Tile
@@ -62,7 +62,7 @@ class Lesion:
     solid: bool = True
     notes: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
-    place: Place | None = None
+    place: OnSlide | None = None
 
     @cached_property
     def areas(self) -> NDArray[np.intp]:

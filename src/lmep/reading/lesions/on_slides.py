@@ -7,7 +7,7 @@ import numpy as np
 from lmep.reading.frame import Box
 from lmep.reading.frames import check_frame
 from lmep.reading.lesions.boxes import outline_in
-from lmep.reading.lesions.extent import Lesion, Place
+from lmep.reading.lesions.extent import Lesion, OnSlide
 from lmep.reading.lesions.scans import HeldFrames, Scan
 from lmep.reading.masks.cover import Cover
 from lmep.reading.masks.drawing import Segment
@@ -52,7 +52,7 @@ def slide_lesion(
         Outline(chosen, range(1), own, np.asarray(inside)[None]),
         solid=bool(mask),
         notes=frozenset(mask.notes if mask else ()),
-        place=Place(tile, cover, info.spacing),
+        place=OnSlide(tile, cover, info.spacing),
     )
 
 
