@@ -52,7 +52,8 @@ class Lesion:
     --------
     >>> mask = np.zeros((4, 8, 8), int)
     >>> mask[1, 2:4, 2:4] = mask[2, 2:5, 2:5] = 1
-    >>> lesion = lmep.reading.resolve_lesion(lmep.Example(np.ones((4, 8, 8)), mask=mask))
+    >>> from lmep.reading import resolve_lesion
+    >>> lesion = resolve_lesion(lmep.Example(np.ones((4, 8, 8)), mask=mask))
     >>> lesion.outline.frames, lesion.largest, int(lesion.view(1).mask.sum())
     (range(1, 3), 2, 4)
     """
