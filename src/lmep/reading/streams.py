@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any, cast
 
 import numpy as np
-from isal import isal_zlib
+from isal import igzip_lib
 
 from lmep.errors import Unreadable
 from lmep.reading.content import CORRUPT, GZIP, HEAD, TRUNCATED, Content, read_array
@@ -18,8 +18,10 @@ from lmep.reading.pixels import Array
 
 MOST_INFLATION = 1032  #: deflate packs no more bytes than this into one
 BARE, _ZLIB, _GZIP = -15, 15, 31  # how zlib names what is wrapped round deflate
+_FLAGS = {BARE: igzip_lib.DECOMP_DEFLATE, _ZLIB: igzip_lib.DECOMP_ZLIB, _GZIP: igzip_lib.DECOMP_GZIP}
 
 _PIECE = 1 << 18
+_STEPS_AT_ONCE = 8  # each call to the system lets go of the GIL, and waits to get it back
 _IN_MEMORY = 64 << 20
 
 
@@ -88,8 +90,9 @@ class Unpacked:
 
 
 def raw(content: Content, start: int = 0, step: int = _PIECE) -> Iterator[bytes]:
-    for at in range(start, content.size, step):
-        yield content.span(at, step)
+    for at in range(start, content.size, _STEPS_AT_ONCE * step):
+        data = content.span(at, _STEPS_AT_ONCE * step)
+        yield from (data[own : own + step] for own in range(0, len(data), step))
 
 
 def inflated(content: Content, start: int = 0, *, bare: bool = False) -> Iterator[bytes]:
@@ -103,7 +106,8 @@ def wrapper_of(content: Content, start: int) -> int:
 
 def inflate(data: Iterable[bytes], bits: int, window: bytes = b"", most: int = 4 * _PIECE) -> Iterator[bytes]:
     """Pieces of at `most` so many bytes. `window` is what came out before, if `data` starts midway."""
-    inflater = isal_zlib.decompressobj(bits, window)
+    # Unlike `decompressobj`, it makes room for a whole piece at once, and so lets go of the GIL only once.
+    inflater = igzip_lib.IgzipDecompressor(_FLAGS[bits], zdict=window)
     for rest in data:
         while True:
             if inflater.eof:
@@ -111,15 +115,15 @@ def inflate(data: Iterable[bytes], bits: int, window: bytes = b"", most: int = 4
                     break
                 if bits != _GZIP or not GZIP.startswith(rest[:2]):  # a trailer, which gzip ignores too
                     return
-                inflater = isal_zlib.decompressobj(bits)
+                inflater = igzip_lib.IgzipDecompressor(_FLAGS[bits])
             try:
                 piece = inflater.decompress(rest, most)
-            except isal_zlib.error as error:  # type: ignore[misc]
+            except igzip_lib.IsalError as error:  # type: ignore[misc]
                 raise Unreadable(CORRUPT) from error
-            rest = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            rest = inflater.unused_data if inflater.eof else b""
             if piece:
                 yield piece
-            elif not rest:
+            if not (rest or inflater.eof or len(piece) == most):
                 break
     if not (inflater.eof or bits == BARE):
         raise Unreadable(TRUNCATED)
