@@ -60,3 +60,10 @@ def test_masks_move_with_their_images(tmp_path, source):
     (table := tmp_path / "table.csv").write_text("path,mask\nD:\\s\\images\\1.png,D:\\s\\masks\\1.png")
     (item,) = lmep.features(tmp_path / "data" / source, "lbp", labels=table, jobs=1).items
     assert item.mask == mask.as_posix()
+
+
+def test_a_namesake_is_no_file_of_another_split_or_patient(tmp_path):
+    rows, files = ["train/1.png,x", "val/2.png,y"], ["test/1.png", "val/2.png"]
+    assert found(tmp_path / "a", ROOTS[0], rows, files) == {"val/2.png": "y"}
+    rows, files = ["p1/1.png,x", "p2/2.png,y"], ["p1/1.png", "p3/2.png"]
+    assert found(tmp_path / "b", "/data/", rows, files) == {"p1/1.png": "x"}

@@ -1,13 +1,14 @@
 """What a table said of a file follows it to a new place."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from lmep import Index
-from lmep.index import label_listing, moves
+from lmep.index import label_listing, moves, teachers
 from tests.scans import dicom, pages, png
 
 SAID = [(f"{n}.png", "ab"[n % 2], f"P{n // 2}", {"group": f"P{n // 2}", "split": "test"}) for n in range(4)]
@@ -185,3 +186,47 @@ def test_lesions_follow_a_renamed_folder_of_masks(scans, table):
         assert not [skip for skip in index.add(scans, jobs=1).skipped if skip.kind == "failed"]
         assert [(item.label, item.mask) for item in index.items()] == [("ill", (new / "a.png").as_posix())]
         assert index.add(scans, jobs=1).unchanged == 1
+
+
+def test_a_stranger_with_the_same_pixels_inherits_nothing(index, scans):
+    old = dicom(scans / "a/1.dcm", 0)
+    add(index, scans, "scans/a,ill,Alice")
+    old.unlink()
+    dicom(scans / "b/1.dcm", 0, "P2", SOPInstanceUID="1.2.3")
+    index.add(scans, jobs=1)
+    assert said(index) == [("1.dcm", None, "P2", {})]
+
+
+def test_renumbered_folders_swap_no_labels(index, scans, caplog):
+    for number in 1, 2:
+        png(scans / f"p{number}/a.png", number)
+    add(index, scans, "scans/p1,well,Alice", "scans/p2,ill,Bob")
+    (scans / "p2").rename(scans / "p3")
+    (scans / "p1").rename(scans / "p2")
+    index.add(scans, jobs=1)
+    assert [label for _, label, *_ in said(index)] == ["well", None]
+    assert "Dropped the labels and groups of 1 file" in caplog.text
+
+
+def test_a_moved_image_keeps_its_own_mask(index, scans):
+    png(scans / "inbox/a.png", 0)
+    outline(scans / "inbox/a_mask.png")
+    add(index, scans, "scans/inbox/a.png,ill,scans/inbox/a_mask.png", header="path,label,mask")
+    (scans / "inbox").rename(scans / "alice")
+    (scans / "inbox").mkdir()
+    Image.new("L", (40, 40), 255).save(scans / "inbox/a_mask.png")
+    index.add(scans, jobs=1)
+    assert [item.mask for item in index.items() if item.label] == [(scans / "alice/a_mask.png").as_posix()]
+
+
+def test_a_table_still_teaches_lesions_whose_masks_have_moved(scans):
+    png(scans / "images/a.png", 0)
+    outline(scans / "masks/a.png")
+    with Index(scans.parent / "index", lesions=True) as index:
+        index.add(scans, jobs=1)
+        (item,) = index.items()
+        recorded = teachers.record([replace(item, label="ill")], item.id)
+        new = (scans / "masks").rename(scans / "segmentations")
+        index.add(scans, jobs=1)
+        left = index._reader.read(lambda at: list(teachers.remaining(at, recorded, outlines=False)))
+    assert [(each.label, each.mask) for each in left] == [("ill", (new / "a.png").as_posix())]

@@ -12,6 +12,7 @@ from lmep.errors import BadOption, LmepError
 from lmep.learning.folder_labels import folder_label
 from lmep.learning.suites import SUITES
 from tests.learning.textures import LABELS, read_table, save, texture, write_table
+from tests.scans import pages
 
 
 @pytest.fixture
@@ -260,6 +261,14 @@ def test_an_unnamed_table_gives_its_groups_and_nothing_else(folder):
     write_table(table, read_table(table)[1:])
     found = lmep.evaluate(source, None, "lbp", classifiers="none").collection
     assert (found.groups, found.images) == (7, named.collection.images)
+
+
+def test_a_group_for_one_frame_of_an_unnamed_table_holds_for_its_file(tmp_path):
+    rows = [{"path": f"{'ab'[n % 2]}/{n}.tif", "group": f"P{n // 2}", "frame": 1} for n in range(8)]
+    for n, row in enumerate(rows):
+        pages(tmp_path / row["path"], range(3 * n, 3 * n + 3))
+    write_table(tmp_path / "labels.csv", rows)
+    assert lmep.evaluate(tmp_path, None, "lbp", classifiers="none").collection.groups == 4
 
 
 def test_groups_that_repeat_the_classes_of_an_unnamed_table_are_no_patients(folder):

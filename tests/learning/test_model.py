@@ -99,9 +99,10 @@ def test_another_depth_than_was_trained_on_is_called_out(cli, saved, textures, t
     assert "depth" not in cli("predict", saved, textures / "images/grain").err
 
 
-def test_the_groups_of_test_rows_are_not_trained_on(cli, textures, tmp_path):
+@pytest.mark.parametrize("blind", [{}, {"label": ""}])
+def test_the_groups_of_test_rows_are_not_trained_on(cli, textures, tmp_path, blind):
     rows = [row | {"path": textures / row["path"]} for row in read_table(textures / "labels.csv")]
-    rows[0]["split"] = "test"
+    rows[0] |= {"split": "test"} | blind
     table = write_table(tmp_path / "split.csv", rows)
     said = cli("train", textures, "--labels", table, "--descriptor", "lbp", "-o", "model").err
     assert "1 group on both sides" in said

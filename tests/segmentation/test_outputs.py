@@ -1,5 +1,6 @@
 import csv
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -342,3 +343,18 @@ def test_a_run_that_fails_leaves_no_folder(model, tmp_path):
     with pytest.raises(lmep.LmepError, match="Hounsfield"):
         run(model, tmp_path / "a.png", tmp_path / "deep", within="lungs")
     assert not (tmp_path / "deep").exists()
+
+
+def test_a_later_run_replaces_no_map_of_other_images(model, tmp_path):
+    (flat := tmp_path / "flat").mkdir()
+    for uid in "1.2.3", "1.2.4":
+        write_series(tmp_path / uid, placed(volume()[0]), range(3), uid)
+        for file in (tmp_path / uid).iterdir():
+            file.rename(flat / f"{uid[-1]}-{file.name}")
+    for skip in "3-*", "4-*":
+        lmep.segment(model, flat, tmp_path / "maps", skip=skip, jobs=1)
+    lmep.segment(model, min(flat.iterdir()), tmp_path / "maps", jobs=1)
+    pixels = Counter()
+    for row in table(tmp_path / "maps/areas.csv"):
+        pixels[row["map"]] += int(row["pixels"])
+    assert sorted(pixels.values()) == [volume()[0][0].size * slices for slices in (1, 3, 3)]

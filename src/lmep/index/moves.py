@@ -21,6 +21,7 @@ from lmep.index.plan import surely_gone
 from lmep.index.writer import REMOVED, Writer
 from lmep.reading import Source, is_url
 from lmep.reading.locations import relative
+from lmep.reading.masks.mask_digest import mask_digest_of
 from lmep.text import count
 
 log = logging.getLogger("lmep")
@@ -39,12 +40,15 @@ class _File(NamedTuple):
     first: int  #: its first item
     pixels: Pixels  #: the number and digest of each frame
     middle: tuple[int, bytes]  #: one of those that is unlikely to be blank
+    instance: str | None
 
 
 class Moves:
-    def __init__(self, writer: Writer) -> None:
-        self._writer, self._sql = writer, writer.sql
+    def __init__(self, writer: Writer, tabled: bool = False) -> None:
+        """`tabled` says that the run has a label table."""
+        self._writer, self._sql, self._tabled = writer, writer.sql, tabled
         self._file = cache(self._load)
+        self._displaced: list[str] = []  # paths whose earlier file lost its rows to the one there now
         self.unread = False  #: a file has been handed masks or boxes, which are yet to be described
 
     def settle(self, leaving: Iterable[int]) -> int:
@@ -53,7 +57,7 @@ class Moves:
         told = self.told(leaving.union(self._met_again()))
         gone = [self._file(id) for id, path in told.items() if not is_url(path) and surely_gone(path)]
         kept = {old.id for old, new in self._pairs(gone) if self._hand_over(old, new)}
-        lost = [path for id, path in told.items() if id in leaving and id not in kept]
+        lost = [path for id, path in told.items() if id in leaving and id not in kept] + self._displaced
         if lost:
             log.warning(
                 "Dropped the labels and groups of %s. If they are elsewhere now, give their new paths in "
@@ -91,24 +95,25 @@ class Moves:
             FROM files WHERE id = ?""",
             (id,),
         ).fetchone()
-        items = self._sql.execute("SELECT id, frame, digest FROM items WHERE file = ? ORDER BY id", (id,))
-        ids, frames, digests = zip(*items, strict=True)
+        query = "SELECT id, frame, digest, instance FROM items WHERE file = ? ORDER BY id"
+        ids, frames, digests, instances = zip(*self._sql.execute(query, (id,)), strict=True)
         pixels, path = list(zip(frames, digests, strict=True)), self._writer.roots.path(source, inside)
-        return _File(id, path, size, modified, rows, ids[0], frozenset(pixels), pixels[len(pixels) // 2])
+        middle = pixels[len(pixels) // 2]
+        return _File(id, path, size, modified, rows, ids[0], frozenset(pixels), middle, instances[0])
 
     def _pairs(self, gone: list[_File]) -> Iterator[tuple[_File, _File]]:
-        alike: dict[Pixels, list[_File]] = defaultdict(list)
+        alike: dict[tuple[Pixels, str | None], list[_File]] = defaultdict(list)
         for file in gone:
-            alike[file.pixels].append(file)
+            alike[file.pixels, file.instance].append(file)
         for olds in alike.values():
             yield from _paired(olds, self._heirs(olds))
 
     def _heirs(self, olds: list[_File]) -> list[_File]:
-        """The files that exist and have the pixels of `olds`: new ones, or later ones that resemble them."""
+        """The files that exist, with the pixels of `olds` and their UID, name or time."""
         one, names = olds[0], {os.path.basename(old.path) for old in olds}
-        stamps, oldest = {(old.size, old.modified) for old in olds}, min(old.id for old in olds)
+        stamps, oldest = {(old.size, old.modified) for old in olds}, min(old.first for old in olds)
         found = self._sql.execute(
-            "SELECT DISTINCT +file FROM items WHERE frame = ? AND digest = ? AND +file > ?",
+            "SELECT DISTINCT +file FROM items WHERE frame = ? AND digest = ? AND +id > ?",
             (*one.middle, oldest),
         )
         return [
@@ -116,11 +121,9 @@ class Moves:
             for file in (self._file(id) for (id,) in found.fetchall())
             # A table may have taken only some of its frames.
             if (one.pixels == file.pixels or (one.size == file.size and one.pixels < file.pixels))
-            and (
-                file.first > self._writer.newest_at_start
-                or os.path.basename(file.path) in names
-                or (file.size, file.modified) in stamps
-            )
+            # Strangers share blank slices, so the pixels alone do not tell.
+            and file.instance == one.instance
+            and (one.instance or os.path.basename(file.path) in names or (file.size, file.modified) in stamps)
             and os.path.exists(file.path)
         ]
 
@@ -129,8 +132,11 @@ class Moves:
         masks = self._masks(old, new)
         named = {_seen_from(old, before): _seen_from(new, now) for before, now in masks.items()}
         whole = labelling.copy(self._sql, old.id, new.id, named)
-        if new.annotations or not old.annotations:
+        # Read again with no table, it has only the rows of whatever lay at its path before.
+        inherited = new.first > self._writer.newest_at_start and not self._tabled
+        if (new.annotations and not inherited) or not old.annotations:
             return whole
+        self._displaced += [new.path] * (new.annotations not in (None, old.annotations))
         stored = annotations.decode(old.annotations, old.path)
         rows = tuple(
             replace(row, part=row.part._replace(mask=row.mask and masks[row.mask]))
@@ -158,8 +164,10 @@ class Moves:
         for mask in {*before, *listed}:
             same = [path for path, digest in paired.items() if digest and digest == before.get(mask)]
             along = annotations.absolute_mask(relative(mask, os.path.dirname(old.path)), new.path)
-            if place := next(filter(os.path.exists, [*same * (len(same) == 1), mask, along]), None):
-                now[mask] = place
+            if places := list(filter(os.path.exists, [*same * (len(same) == 1), mask, along])):
+                now[mask] = next(
+                    (each for each in places if mask_digest_of(each) == before.get(mask)), places[0]
+                )
         return now
 
 

@@ -49,7 +49,7 @@ class _Update:
         self._report, self._tally = Report(), ScaleCount()
         self._stored = stored_recipe(sql)
         self._settling: Recipe | None = None  #: the recipe, if this run is the one that settles its scale
-        self._moves = writer and Moves(writer)
+        self._moves = writer and Moves(writer, selection.labels is not None)
         self._leaving: list[int] = []  #: gone, but kept until it is known where their labels go
         self._note_drives = lru_cache(64)(self._note_drive)
 

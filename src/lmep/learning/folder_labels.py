@@ -81,8 +81,10 @@ def _with_groups(path: str, items: list[Item], roots: Sequence[str]) -> LabelTab
 
 
 def _group(table: LabelTable, item: Item) -> str:
-    rows = [row for row in table.annotations(item.path) if row.group and row.frame in (None, item.frame)]
-    return max(rows, key=lambda row: row.frame is not None).group if rows else ""
+    """That of its frame, else of its file, else the one that the file's other frames have."""
+    groups = {row.frame: row.group for row in table.annotations(item.path) if row.group}
+    others = set(groups.values())
+    return groups.get(item.frame) or groups.get(None) or (others.pop() if len(others) == 1 else "")
 
 
 def _in_group(item: Item, group: str) -> Item:

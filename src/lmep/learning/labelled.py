@@ -91,7 +91,9 @@ def gather(
     fullest, rows = max(zip(found, places, strict=True), key=lambda pair: len(pair[1]))
     compared = _only(fullest, rows, [item for item in wanted if item.id in rows])
     copies, near = copies_in(compared, source, Run.of(options), notes, hold_out)
-    wanted = without_test_rows(wanted, copies, notes) if hold_out else wanted
+    if hold_out:  # a test row names its patient, even if it keeps its label back
+        blind = [item for item in items.values() if not item.label and item.columns.get("split") == "test"]
+        wanted = without_test_rows(wanted + blind, copies, notes)
     not_run = _too_demanding(found, places, wanted, notes)
     run = [pair for pair in zip(found, places, strict=True) if pair[0].recipe.descriptor not in not_run]
     kept = [item for item in wanted if all(item.id in rows for _, rows in run)]

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from lmep.descriptors import Recipe
-from lmep.errors import NotAnImage
+from lmep.errors import LmepError, NotAnImage
 from lmep.items import Item
 from lmep.reading import locate, read_series, reopen
 from lmep.reading.companions import stamp
@@ -50,7 +50,7 @@ def stacks_of(
 ) -> list[ImageStack]:
     """The stacks of a run's items. Their names mirror the folders under `sources`, and no two are alike.
 
-    An image that has an `earlier` map keeps that name, and no other image gets it.
+    A stack that holds all the images of an `earlier` map keeps that name, and no other gets it.
     """
     series: dict[str, list[Item]] = defaultdict(list)
     for item in items:
@@ -58,7 +58,9 @@ def stacks_of(
     stacks = [stack for members in series.values() for stack in _stacked(members, recipe)]
     sharing = Counter(folder for stack in stacks for folder in {stack.path, os.path.dirname(stack.files[0])})
     stacks = [
-        replace(each, path=each.files[0]) if each.files[1:] and sharing[each.path] > 1 else each
+        replace(each, path=each.files[0])
+        if each.files[1:] and (sharing[each.path] > 1 or not _fills_folder(each))
+        else each
         for each in stacks
     ]
     folders = {stack.path for stack in stacks if stack.path not in stack.files}
@@ -66,12 +68,26 @@ def stacks_of(
     root = common_folder([each + "/" * (os.path.isdir(each) and each not in folders) for each in sources])
     taken: set[str] = set()
     names = {name: _unique(_SUFFIX.sub("", name), taken) for name in dict.fromkeys(earlier.values())}
+    mapped: dict[str, set[str]] = defaultdict(set)
+    for path, old in earlier.items():
+        mapped[old].add(path)
     named = []
     for stack in stacks:
-        own = (earlier.get(locate(path), "") for path in (stack.path, *stack.files) if earlier)
-        name = next((names.pop(each) for each in own if each in names), None)
+        paths = {locate(path) for path in (stack.path, *stack.files) if earlier}
+        own = (earlier[path] for path in sorted(paths & earlier.keys()))
+        name = next((names.pop(each) for each in own if each in names and mapped[each] <= paths), None)
         named.append(replace(stack, name=name or _unique(_name(stack, root), taken)))
     return named
+
+
+def _fills_folder(stack: ImageStack) -> bool:
+    """Whether its folder holds no other series, which this run may have left out."""
+    if not os.path.isdir(stack.path) or len(os.listdir(stack.path)) <= len(stack.files):
+        return True
+    try:
+        return set(read_series(stack.path).files) == set(stack.files)
+    except LmepError:
+        return False
 
 
 def _stacked(items: list[Item], recipe: Recipe) -> Iterator[ImageStack]:

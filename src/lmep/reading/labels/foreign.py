@@ -9,6 +9,7 @@ from lmep.reading.labels.naming import loose
 from lmep.reading.locations import locate, parents
 
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
+_SPLIT = re.compile(r"(train|test|val)(ing|id|idation)?(?![a-z])", re.IGNORECASE)
 
 
 def has_foreign_drive(path: str) -> bool:
@@ -29,13 +30,13 @@ class Relocation:
         matches = {}
         for file, rivals in claims.items():
             *others, (parts, path) = sorted(rivals)
-            if not others or others[-1][0] < parts:
+            if (not others or others[-1][0] < parts) and not _across_splits(path, file, parts):
                 matches[path] = file, path.rsplit("/", parts)[0], file.rsplit("/", parts)[0]
         moved = {old for _, old, _ in matches.values()}
         self._files: dict[str, str] = {}
         self._folders: dict[str, set[str]] = defaultdict(set)
         for path, (file, old, new) in matches.items():
-            if moved.isdisjoint(parents(old)):
+            if moved.isdisjoint(_above(old)):
                 self._files[path] = file
                 self._folders[old].add(new)
 
@@ -43,9 +44,20 @@ class Relocation:
         """The place of a lost path, or of any other that has moved with them; '' if it has none."""
         if path in self._files:
             return locate(self._files[path])
-        places = {new + path.removeprefix(old) for old in parents(path) for new in self._folders.get(old, ())}
+        places = {new + path.removeprefix(old) for old in _above(path) for new in self._folders.get(old, ())}
         found = list(filter(os.path.exists, places))
         return locate(found[0]) if len(found) == 1 else ""
+
+
+def _across_splits(path: str, file: str, parts: int) -> bool:
+    """Whether the folders before their last `parts` name two splits, as in train/1.png and test/1.png."""
+    found = (_SPLIT.match(os.path.basename(each.rsplit("/", parts)[0])) for each in (path, file))
+    return len({split[1].lower() for split in found if split}) == 2
+
+
+def _above(path: str) -> list[str]:
+    """The folders that hold `path`, with the root as the empty text before its first slash."""
+    return [folder.rstrip("/") for folder in parents(path)]
 
 
 def _with_folders(files: Mapping[str, str]) -> set[str]:
