@@ -117,12 +117,13 @@ def evaluate(
             descriptors = own  # the options call for another default, which its rivals could not match
     plan = plan_of(suite, descriptors, classifiers, splits)
     _check(plan, protocol, per, repeats, seed, n, distance)
+    table = labels
     if plan.classifiers and TABLE in plan.splits and is_path(source):  # known before anything is decoded
         table = table_for([source], options)
         check_sides(row.annotation.split for row in (table.listed if table else ()))
     run = Run.of(options)
     recipes = [recipe_of(options, spec) for spec in plan.descriptors]
-    labelled = gather(source, recipes, options, notes := Notes())
+    labelled = gather(source, recipes, options | {"labels": table}, notes := Notes())
     truth, summary = labelled.truth, labelled.summary()
     logging.getLogger("lmep").info("%s", summary)
     caveats.on_items(labelled, notes, protocol)

@@ -21,7 +21,7 @@ BARE, _ZLIB, _GZIP = -15, 15, 31  # how zlib names what is wrapped round deflate
 _FLAGS = {BARE: igzip_lib.DECOMP_DEFLATE, _ZLIB: igzip_lib.DECOMP_ZLIB, _GZIP: igzip_lib.DECOMP_GZIP}
 
 _PIECE = 1 << 18
-_STEPS_AT_ONCE = 8  # each call to the system lets go of the GIL, and waits to get it back
+_READ = 8 * _PIECE  # each call to the system lets go of the GIL, and waits to get it back
 _IN_MEMORY = 64 << 20
 
 
@@ -89,10 +89,10 @@ class Unpacked:
                 raise Unreadable("no room to unpack it: free some space, or set TMPDIR") from error
 
 
-def raw(content: Content, start: int = 0, step: int = _PIECE) -> Iterator[bytes]:
-    for at in range(start, content.size, _STEPS_AT_ONCE * step):
-        data = content.span(at, _STEPS_AT_ONCE * step)
-        yield from (data[own : own + step] for own in range(0, len(data), step))
+def raw(content: Content, start: int = 0, at_once: int = _READ) -> Iterator[bytes]:
+    for at in range(start, content.size, at_once):
+        data = content.span(at, at_once)
+        yield from (data[own : own + _PIECE] for own in range(0, len(data), _PIECE))
 
 
 def inflated(content: Content, start: int = 0, *, bare: bool = False) -> Iterator[bytes]:
