@@ -136,7 +136,8 @@ class Moves:
         inherited = new.first > self._writer.newest_at_start and not self._tabled
         if (new.annotations and not inherited) or not old.annotations:
             return whole
-        self._displaced += [new.path] * (new.annotations not in (None, old.annotations))
+        if new.annotations not in (None, old.annotations):
+            self._displaced.append(new.path)
         stored = annotations.decode(old.annotations, old.path)
         rows = tuple(
             replace(row, part=row.part._replace(mask=row.mask and masks[row.mask]))

@@ -8,7 +8,7 @@ CREATE TABLE state (
     generation INTEGER NOT NULL DEFAULT 0,  -- names the folder of the vectors
     rows INTEGER NOT NULL DEFAULT 0,        -- vectors committed; later ones in the files mean nothing
     learned INTEGER NOT NULL DEFAULT 0,     -- names the folder of the learned vectors; 0 for none
-    untidy INTEGER NOT NULL DEFAULT 0       -- since the last tidying: 1 if items have changed, 2 if files have gone
+    untidy INTEGER NOT NULL DEFAULT 0       -- since the last tidying: 1 if items have changed, 2 if a user removed files
 );
 
 CREATE TABLE sources (

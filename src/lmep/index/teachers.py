@@ -27,13 +27,13 @@ class _Teacher(NamedTuple):
 
 def record(items: Sequence[Item], newest: int) -> dict[str, Any]:
     """As JSON can hold it. `newest` is the last id of the index."""
-    rows = [
-        _Teacher(item.id, item.path, item.digest.hex(), item.frame, _part(item), item.label, group, mask)
-        for item in items
-        for group in [item.patient if item.patient_source == "group" else ""]
-        for mask in [item.mask_digest.hex()]
-    ]
-    return {"newest": newest, "rows": rows}
+    return {"newest": newest, "rows": list(map(_teacher, items))}
+
+
+def _teacher(item: Item) -> _Teacher:
+    group = item.patient if item.patient_source == "group" else ""
+    digest, mask_digest = item.digest.hex(), item.mask_digest.hex()
+    return _Teacher(item.id, item.path, digest, item.frame, _part(item), item.label, group, mask_digest)
 
 
 def remaining(snapshot: Snapshot, recorded: dict[str, Any], outlines: bool) -> Iterator[Item]:
@@ -65,10 +65,8 @@ class _Later:
         return snapshot.items(ids[:1] if self._outlines else sorted(set(ids)))
 
     def _by_place(self, column: str, value: object) -> dict[tuple[int, str | None], list[int]]:
-        found, query = (
-            defaultdict(list),
-            f"SELECT frame, region, id FROM items WHERE {column} = ? AND +id > ?",
-        )
+        found = defaultdict(list)
+        query = f"SELECT frame, region, id FROM items WHERE {column} = ? AND +id > ?"
         for frame, region, id in self._snapshot.sql.execute(query, (value, self._newest)):
             found[frame, None if self._outlines else region].append(id)
         return found

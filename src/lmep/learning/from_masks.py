@@ -21,7 +21,7 @@ from lmep.dense.unet import SMALLEST, UNet
 from lmep.descriptors import Recipe
 from lmep.descriptors.calibration import spread
 from lmep.errors import BadOption, LmepError
-from lmep.learning.keeping_apart import without_test_rows
+from lmep.learning.keeping_apart import is_test, without_test_rows
 from lmep.learning.model import Model
 from lmep.learning.notes import Notes, listed
 from lmep.learning.outline_copies import copies_among
@@ -112,7 +112,7 @@ def gather_outlines(
     """Read the masks, settle the classes and the scale by them, and then read the frames."""
     recipe, run = recipe_of(options), Run.of(options)
     frames, recipe = find_outlined(source, recipe, options, notes)
-    if hold_out and any(frame.item.columns.get("split") == "test" for frame in frames):
+    if hold_out and any(is_test(frame.item) for frame in frames):
         items = [replace(frame.item, id=row) for row, frame in enumerate(frames)]
         copies = dict(enumerate(numbered(copies_among(frames, recipe, run)).tolist()))
         frames = [frames[item.id] for item in without_test_rows(items, copies, notes)]

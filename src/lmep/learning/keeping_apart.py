@@ -14,13 +14,17 @@ from lmep.learning.truth import groups_of
 from lmep.text import count
 
 
+def is_test(item: Item) -> bool:
+    return item.columns.get("split") == "test"
+
+
 def copies_in(
     collection: Collection, source: Any, run: Run, notes: Notes, training: bool
 ) -> tuple[dict[int, int], set[int]]:
     """For each item's id, a number that it shares with its copies; and the ids that have near copies."""
     items = collection.items
     # Unless it is tested, a model needs copies only for its tuning folds, so the likely ones will do.
-    quick = training and not any(item.columns.get("split") == "test" for item in items)
+    quick = training and not any(map(is_test, items))
     known = KnownCopies(None if quick else source, items)
     if not (result := known.recall()):
         found = find_copies(collection, run, across_patients=True, quick=quick)
@@ -38,8 +42,8 @@ def copies_in(
 
 def without_test_rows(items: list[Item], copies: dict[int, int], notes: Notes) -> list[Item]:
     group = dict(zip((item.id for item in items), groups_of(items), strict=True))
-    held = [group[item.id] for item in items if item.columns.get("split") == "test"]
-    if not (kept := [item for item in items if item.columns.get("split") != "test"]):
+    held = [group[item.id] for item in items if is_test(item)]
+    if not (kept := [item for item in items if not is_test(item)]):
         raise LmepError("every labelled image has the split 'test', so none is left to train on")
     if held:
         notes.add(f"Not trained on: {count(len(held), 'image')} whose split is 'test'.")
@@ -53,7 +57,7 @@ def without_test_rows(items: list[Item], copies: dict[int, int], notes: Notes) -
         )
         if not (kept := apart):
             raise LmepError("every group has images whose split is 'test': put each group on one side")
-    tested = {copies.get(item.id) for item in items if item.columns.get("split") == "test"}
+    tested = {copies.get(item.id) for item in items if is_test(item)}
     if len(apart := [item for item in kept if copies.get(item.id, -1) not in tested]) < len(kept):
         notes.add(f"Not trained on either: {count(len(kept) - len(apart), 'copy', 'copies')} of test images.")
     if not apart:

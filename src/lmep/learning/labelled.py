@@ -14,7 +14,7 @@ from lmep.errors import LmepError
 from lmep.items import Item
 from lmep.learning.collecting import collect, too_small
 from lmep.learning.folder_labels import by_folders
-from lmep.learning.keeping_apart import copies_in, without_test_rows
+from lmep.learning.keeping_apart import copies_in, is_test, without_test_rows
 from lmep.learning.notes import Notes, listed
 from lmep.learning.results import Summary
 from lmep.learning.truth import GroundTruth
@@ -92,7 +92,7 @@ def gather(
     compared = _only(fullest, rows, [item for item in wanted if item.id in rows])
     copies, near = copies_in(compared, source, Run.of(options), notes, hold_out)
     if hold_out:  # a test row names its patient, even if it keeps its label back
-        blind = [item for item in items.values() if not item.label and item.columns.get("split") == "test"]
+        blind = [item for item in items.values() if not item.label and is_test(item)]
         wanted = without_test_rows(wanted + blind, copies, notes)
     not_run = _too_demanding(found, places, wanted, notes)
     run = [pair for pair in zip(found, places, strict=True) if pair[0].recipe.descriptor not in not_run]

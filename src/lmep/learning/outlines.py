@@ -1,6 +1,5 @@
 """Which frames of a source are outlined, and by which masks."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
@@ -18,6 +17,7 @@ from lmep.learning.collecting import is_described
 from lmep.learning.folder_labels import with_listed_groups
 from lmep.learning.notes import Notes
 from lmep.reading import Box, Part, is_path, pair_masks, walk
+from lmep.reading.masks.pairing import masks_by_image
 from lmep.reading.slides.tiles import SIDE, Tile, Tiling, tissue_tiles
 from lmep.text import count
 
@@ -47,14 +47,11 @@ def find_outlined(
         notes.add(f"Skipped: {count(len(failed), 'file')} that gave an error.", failed)
     if options.get("labels") is None:
         found = replace(found, items=with_listed_groups(list(found.items), found.sources))
-    paired = defaultdict(list)
+    paired: dict[str, list[str]] = {}
     if any(item.mask is None for item in found.items):
         listings = (listing for root in found.sources for listing in walk(root))
-        for pair in pair_masks(
-            f"{one.folder}/{entry.name}" for one in listings for entry in one.entries
-        ).pairs:
-            for image in pair.images:
-                paired[image].append(pair.mask)
+        paths = (f"{one.folder}/{entry.name}" for one in listings for entry in one.entries)
+        paired = masks_by_image(pair_masks(paths))
     frames: dict[object, OutlinedFrame] = {}
     for item in found.items:
         masks = paired[item.path] if item.mask is None else [item.mask]

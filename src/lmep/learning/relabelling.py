@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,7 @@ from lmep.errors import LmepError
 from lmep.items import Item
 from lmep.reading import MASK, Annotation, LabelTable, pair_masks, walk
 from lmep.reading.locations import lies_in
+from lmep.reading.masks.pairing import masks_by_image
 from lmep.reading.slide_parts import holds_tile
 from lmep.text import count
 
@@ -59,10 +59,8 @@ def paired_outlines(listed: Collection) -> list[Item]:
         for listing in walk(source)
         for entry in listing.entries
     }
-    masks: dict[str, list[str]] = defaultdict(list)
-    for pair in pair_masks(entries, [path for path, entry in entries.items() if entry.aside == MASK]).pairs:
-        for image in pair.images:
-            masks[image].append(pair.mask)
+    marked = [path for path, entry in entries.items() if entry.aside == MASK]
+    masks = masks_by_image(pair_masks(entries, marked))
     return [
         replace(item, part=item.part._replace(mask=mask))
         for item in listed.items

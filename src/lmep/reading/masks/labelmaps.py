@@ -42,13 +42,15 @@ class LabelImage(Drawing):
     def check_look(self, refused: Callable[[Look], bool]) -> None:
         if self._look and refused(self._look):
             raise NotAnImage(SWAPPED)
-        with self._lock:
-            self._held = self._held or self._read(refused)
+        self._read_once(refused)
 
     @property
     def _content(self) -> tuple[list[Segment], Runs]:
+        return self._read_once(lambda _: False)
+
+    def _read_once(self, refused: Callable[[Look], bool]) -> tuple[list[Segment], Runs]:
         with self._lock:
-            self._held = self._held or self._read(lambda _: False)
+            self._held = self._held or self._read(refused)
         return self._held
 
     def _read(self, refused: Callable[[Look], bool]) -> tuple[list[Segment], Runs]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 
 import numpy as np
@@ -46,11 +46,8 @@ class Mask:
     @property
     def segments(self) -> list[Segment]:
         """Its structures."""
-        try:
-            with decoding():
-                return self._drawing.segments
-        except NotAnImage as error:
-            raise _unreadable(self.path, error) from error
+        with _reading(self.path):
+            return self._drawing.segments
 
     def check_is_labels(self, image: Frames) -> None:
         """Refuse a mask that is surely an image, or that may be one while `image` looks like labels."""
@@ -62,11 +59,8 @@ class Mask:
                 return is_plain(image[len(image) // 2].pixels)
             return False
 
-        try:
-            with decoding():
-                self._drawing.check_look(refused)
-        except NotAnImage as error:
-            raise _unreadable(self.path, error) from error
+        with _reading(self.path):
+            self._drawing.check_look(refused)
 
     def find(self, choice: Choice) -> Segment:
         """The segment of this name or value. Failing an exact name, letter case does not count."""
@@ -208,19 +202,21 @@ def read_mask(path: Source, plane: str | None = None) -> Mask:
     [Segment(value=1, name=''), Segment(value=2, name='')]
     """
     name = absolute(path)
-    try:
-        with decoding():
-            return Mask(name, _drawing(name, plane, None if is_url(name) else stamp(name)), plane)
-    except NotAnImage as error:
-        raise _unreadable(path, error) from error
+    with _reading(path):
+        return Mask(name, _drawing(name, plane, stamp(name)), plane)
 
 
 @lru_cache(maxsize=4)  # the slices of a series come one at a time, and share a mask
-def _drawing(path: str, plane: str | None, _stamp: tuple[int, int] | None) -> Drawing:
+def _drawing(path: str, plane: str | None, _stamp: object) -> Drawing:
     from lmep.reading.masks.kinds import drawing_in
 
     return drawing_in(path, plane)
 
 
-def _unreadable(path: Source, error: Exception) -> LmepError:
-    return LmepError(f"cannot read the mask {path}: {error}")
+@contextmanager
+def _reading(path: Source) -> Iterator[None]:
+    try:
+        with decoding():
+            yield
+    except NotAnImage as error:
+        raise LmepError(f"cannot read the mask {path}: {error}") from error

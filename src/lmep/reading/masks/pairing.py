@@ -34,6 +34,15 @@ class Pairing(NamedTuple):
     bare: list[tuple[str, ...]]  #: the images and series with no mask
 
 
+def masks_by_image(pairing: Pairing) -> defaultdict[str, list[str]]:
+    """The masks of each file, which may be none."""
+    masks = defaultdict(list)
+    for pair in pairing.pairs:
+        for image in pair.images:
+            masks[image].append(pair.mask)
+    return masks
+
+
 def pair_masks(files: Iterable[Source], masks: Iterable[Source] | None = None) -> Pairing:
     """Pair each mask with its image.
 
